@@ -1,0 +1,1 @@
+"""Distributions, and immutable tables of them."""

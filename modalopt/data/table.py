@@ -1,0 +1,188 @@
+"""The table of units by variables whose cells are distributions."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modalopt.data.column import Column
+from modalopt.data.distribution import Distribution
+from modalopt_solvers.arrays import Floats, Ints, as_floats
+from modalopt_solvers.errors import InputError
+
+Names: TypeAlias = Iterable[object] | None
+
+
+class UnknownNameError(InputError, LookupError):
+    """A unit or variable that the table does not have."""
+
+
+@dataclass(frozen=True, repr=False)
+class ModalTable:
+    """An immutable table of distributions, held as one ragged `Column` per variable.
+
+    `table[unit, variable]` is a `Distribution`; slices, lists and masks give a smaller table. Units and
+    variables go by name or by position. `annotations` holds text per unit, such as class labels.
+    """
+
+    columns: tuple[Column, ...]
+    units: tuple[str, ...]
+    variables: tuple[str, ...]
+    annotations: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @classmethod
+    def from_quantiles(
+        cls, quantiles: ArrayLike, levels: ArrayLike, *, units: Names = None, variables: Names = None
+    ) -> Self:
+        """Histograms from `quantiles` (n, p, m + 1) at `levels` (m + 1,) or (n, p, m + 1), from 0 to 1."""
+        quantiles, levels = as_floats(quantiles, "quantiles", 3), as_floats(levels, "levels")
+        if levels.shape not in (quantiles.shape, quantiles.shape[2:]) or quantiles.shape[2] < 2:
+            raise InputError(
+                f"levels must have shape {quantiles.shape[2:]} or {quantiles.shape}, with at least two "
+                f"levels per cell; got {levels.shape}."
+            )
+        if not np.all(np.abs(levels[..., [0, -1]] - [0, 1]) <= 1e-9):
+            raise InputError("levels must run from 0 to 1 in every cell; add the minimum and the maximum.")
+        return cls._from_blocks(quantiles[..., :-1], quantiles[..., 1:], np.diff(levels), units, variables)
+
+    @classmethod
+    def from_intervals(
+        cls, lower: ArrayLike, upper: ArrayLike, *, units: Names = None, variables: Names = None
+    ) -> Self:
+        """Uniform distributions from bounds of shape (n, p)."""
+        lower, upper = as_floats(lower, "lower", 2), as_floats(upper, "upper", 2)
+        if lower.shape != upper.shape:
+            raise InputError(f"lower and upper must have one shape; got {lower.shape} and {upper.shape}.")
+        return cls._from_blocks(lower[..., None], upper[..., None], np.ones(1), units, variables)
+
+    @classmethod
+    def from_points(cls, x: ArrayLike, *, units: Names = None, variables: Names = None) -> Self:
+        """Ordinary numbers, of shape (n, p)."""
+        x = as_floats(x, "x", 2)
+        return cls.from_intervals(x, x, units=units, variables=variables)
+
+    @classmethod
+    def from_cells(
+        cls, cells: Sequence[Sequence[Distribution]], *, units: Names = None, variables: Names = None
+    ) -> Self:
+        """One row of distributions per unit; kinds may be mixed."""
+        names = _names(units, variables, len(cells), len(cells[0]) if len(cells) else 0)
+        for unit, row in zip(names[0], cells, strict=True):
+            if len(row) != len(names[1]) or not all(isinstance(cell, Distribution) for cell in row):
+                raise InputError(f"Unit {unit!r} must have {len(names[1])} cells, each a Distribution.")
+        by_variable = zip(*cells, strict=True)
+        return cls(tuple(Column.concatenate([cell.column for cell in row]) for row in by_variable), *names)
+
+    @classmethod
+    def _from_blocks(
+        cls, lower: Floats, upper: Floats, weight: Floats, units: Names, variables: Names
+    ) -> Self:
+        n, p, bins = lower.shape
+        unit_names, variable_names = _names(units, variables, n, p)
+        cell, blocks = np.repeat(np.arange(n), bins), (lower, upper, np.broadcast_to(weight, lower.shape))
+
+        def column(j: int) -> Column:
+            low, high, mass = (block[:, j].flatten() for block in blocks)
+            return Column.from_bins(
+                cell, low, high, mass, n, lambda i: place(unit_names[i], variable_names[j])
+            )
+
+        return cls(tuple(map(column, range(p))), unit_names, variable_names)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.units), len(self.variables)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the bins take."""
+        return sum(column.nbytes for column in self.columns)
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def __iter__(self) -> Iterator[Self]:
+        return map(self.select, range(len(self)))
+
+    def __repr__(self) -> str:
+        shown = ", ".join(self.variables[:6]) + ", ..." * (len(self.variables) > 6)
+        return f"ModalTable({len(self.units)} units x {len(self.variables)} variables: {shown})"
+
+    def __getitem__(self, key: Any) -> Any:
+        units, variables = key if isinstance(key, tuple) and len(key) == 2 else (key, ...)
+        part = self.select(units, variables)
+        single = all(isinstance(index, str | int | np.integer) for index in (units, variables))
+        return Distribution(part.columns[0]) if single else part
+
+    def select(self, units: Any = ..., variables: Any = ...) -> Self:
+        """The table of the given units and variables, in that order. A repeat is renamed `name#2`."""
+        chosen = _positions(variables, self.variables, self._variable_index, "variable")
+        columns, names = tuple(self.columns[j] for j in chosen), _picked(self.variables, chosen)
+        if units is ... or (isinstance(units, slice) and units == slice(None)):
+            return type(self)(columns, self.units, names, self.annotations)
+        rows = _positions(units, self.units, self._unit_index, "unit")
+        notes = {name: tuple(text[i] for i in rows.tolist()) for name, text in self.annotations.items()}
+        return type(self)(
+            tuple(column.take(rows) for column in columns), _picked(self.units, rows), names, notes
+        )
+
+    @cached_property
+    def _unit_index(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.units)}
+
+    @cached_property
+    def _variable_index(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.variables)}
+
+
+def place(unit: str, variable: str) -> str:
+    """How errors name a cell."""
+    return f"Unit {unit!r}, variable {variable!r}"
+
+
+def _names(units: Names, variables: Names, n: int, p: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    if not n or not p:
+        raise InputError(f"A table needs at least one unit and one variable; got {n} and {p}.")
+    return (
+        tuple(map(str, range(n))) if units is None else _distinct(units, n, "unit"),
+        tuple(f"x{j + 1}" for j in range(p)) if variables is None else _distinct(variables, p, "variable"),
+    )
+
+
+def _distinct(given: Iterable[object], count: int, kind: str) -> tuple[str, ...]:
+    names = tuple(map(str, given))
+    if len(names) != count:
+        raise InputError(f"Got {len(names)} {kind} names for {count} {kind}s; give one name for each.")
+    if len(set(names)) != count:
+        raise InputError(f"The {kind} name {Counter(names).most_common(1)[0][0]!r} is repeated; rename one.")
+    return names
+
+
+def _positions(key: Any, names: tuple[str, ...], index: Mapping[str, int], kind: str) -> Ints:
+    try:
+        wanted = key if key is ... or isinstance(key, slice) else np.atleast_1d(key)
+        if isinstance(wanted, np.ndarray) and wanted.dtype.kind in "UO":
+            wanted = [index[name] for name in wanted.tolist()]
+        positions: Ints = np.arange(len(names))[wanted]
+    except (IndexError, KeyError) as error:
+        known = ", ".join(map(repr, names[:5])) + ", ..." * (len(names) > 5)
+        raise UnknownNameError(f"No such {kind}: {error}. The table has {len(names)}: {known}.") from error
+    if positions.ndim != 1 or not positions.size:
+        raise InputError(f"Select at least one {kind}, with a name, a position, a slice, a list or a mask.")
+    return positions
+
+
+def _picked(names: tuple[str, ...], positions: Ints) -> tuple[str, ...]:
+    picked: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for position in positions.tolist():
+        name = original = names[position]
+        while name in picked:
+            repeats[original] += 1
+            name = f"{original}#{repeats[original] + 1}"
+        picked[name] = None
+    return tuple(picked)

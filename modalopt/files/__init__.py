@@ -1,0 +1,1 @@
+"""Tables and labels from files and data frames, and back."""

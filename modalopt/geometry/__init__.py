@@ -1,0 +1,1 @@
+"""Exact Wasserstein geometry: from tables to distances, barycenters and matrices."""

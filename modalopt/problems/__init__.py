@@ -1,0 +1,1 @@
+"""Optimization models on tables."""

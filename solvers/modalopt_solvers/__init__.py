@@ -1,0 +1,1 @@
+"""Certified solvers: matrices in, results and certificates out."""

@@ -1,0 +1,103 @@
+"""Files of named arrays: pickle-free, bounded in size, and written atomically."""
+
+import json
+import math
+import os
+import secrets
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from modalopt_solvers.arrays import Array
+from modalopt_solvers.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+MAX_BYTES = 4 * 2**30
+MAX_EXPANSION = 200
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block succeeds."""
+    target = Path(path).resolve()
+    scratch = target.parent / f".{secrets.token_hex(6)}{target.suffix}"
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"Cannot write {path}: it is not a regular file. Choose another path.")
+        scratch.touch()
+        try:
+            yield scratch
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another path.") from error
+
+
+def check_unpacked_size(path: PathLike, limit: int = MAX_BYTES) -> None:
+    """Refuse a zip file that unpacks to over `limit` bytes, or that is large only once unpacked."""
+    with zipfile.ZipFile(path) as packed:
+        size = sum(member.file_size for member in packed.infolist())
+    allowed = min(limit, max(2**27, MAX_EXPANSION * Path(path).stat().st_size))
+    if size > allowed:
+        raise InputError(
+            f"{path} unpacks to {size / 2**20:,.0f} MiB, over the limit of {allowed / 2**20:,.0f} MiB for "
+            "a file of its size. Save it without compression, or with less data."
+        )
+
+
+def read_arrays(path: PathLike) -> dict[str, Array]:
+    """Every array of an .npz file."""
+    try:
+        check_unpacked_size(path)
+        with zipfile.ZipFile(path) as packed:
+            return {Path(member.filename).stem: _read_member(packed, member) for member in packed.infolist()}
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TokenError, ValueError) as error:
+        raise InputError(f"{path} is damaged or is not an .npz file ({error}). Save it again.") from error
+
+
+def _read_member(packed: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+    with packed.open(member) as stream:
+        np.lib.format.read_magic(stream)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        if math.prod(shape) * max(dtype.itemsize, 1) > member.file_size:
+            raise ValueError(f"{member.filename} is shorter than its header says")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def save(
+    path: PathLike, form: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]
+) -> None:
+    """Write arrays beside a JSON header that names the format and its version."""
+    if sum(array.nbytes for array in arrays.values()) > MAX_BYTES:
+        raise InputError(f"The {form} is over the limit of {MAX_BYTES >> 30} GiB; use a smaller problem.")
+    text = json.dumps({"format": f"modalopt {form}", "version": version, **header})
+    with replacing(path) as scratch, scratch.open("wb") as stream:
+        np.savez(stream, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+def load(path: PathLike, form: str, version: int) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header and arrays that `save` wrote, at format versions up to `version`."""
+    arrays = read_arrays(path)
+    try:
+        header = json.loads(arrays.pop("header").tobytes())
+        found, saved = header.pop("format"), header["version"]
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is not a modalopt {form}: its header is missing or damaged.") from error
+    if found != f"modalopt {form}":
+        raise InputError(f"{path} holds a {found}, but a modalopt {form} is needed here.")
+    if saved not in range(1, version + 1):
+        raise InputError(f"{path} has format version {saved}; upgrade modalopt, which reads up to {version}.")
+    return header, arrays

@@ -1,0 +1,45 @@
+"""Array types, and the conversion of what users pass into them."""
+
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modalopt_solvers.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]
+
+EPS = 2.0**-52
+
+
+def as_floats(values: object, name: str, ndim: int | None = None) -> Floats:
+    """`values` as a float array with `ndim` axes, sharing memory where it can. NaN is let through."""
+    try:
+        if np.iscomplexobj(values):  # type: ignore[arg-type]
+            raise TypeError("Complex data not supported")
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be a regular array of real numbers ({error}).") from error
+    if ndim is not None and array.ndim != ndim:
+        raise InputError(f"{name} must be a {ndim}-dimensional array; got shape {array.shape}.")
+    return array
+
+
+def as_finite(values: object, name: str, ndim: int | None = None) -> Floats:
+    """Like `as_floats`, and names the first entry that is NaN or infinite."""
+    array = as_floats(values, name, ndim)
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise InputError(f"{name}{place or ''} is {array[tuple(place)]}; give a finite number.")
+    return array
+
+
+def as_count(value: object, name: str, least: int = 1) -> int:
+    """`value` as a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+    return int(value)

@@ -1,0 +1,33 @@
+"""The errors that bad input can cause."""
+
+import importlib
+from collections.abc import Collection
+from types import ModuleType
+
+
+class ModaloptError(Exception):
+    """Base of every error that the user, and not the package, can remedy."""
+
+
+class InputError(ModaloptError, ValueError):
+    """Data, a file or an option that cannot be used. The message names the place and the remedy."""
+
+
+class MissingExtraError(ModaloptError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f'This needs {module}. Install it from the project\'s folder with: pip install ".[{extra}]"'
+        ) from error
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse an option that is not one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
