@@ -58,12 +58,13 @@ class Column:
             refuse(np.maximum(-lower, upper) > LARGEST, f"lies beyond {LARGEST:g}. Rescale the variable")
         if not np.all(weight > 0):
             refuse(weight < 0, "has a negative weight. Give counts or proportions of at least 0")
-            cell, lower, upper, weight = (array[weight > 0] for array in (cell, lower, upper, weight))
+            kept = weight > 0
+            cell, lower, upper, weight = cell[kept], lower[kept], upper[kept], weight[kept]
 
         step = np.diff(cell)
         if np.any((step < 0) | ((step == 0) & (lower[1:] < upper[:-1]))):
             order = np.lexsort((upper, lower, cell))
-            cell, lower, upper, weight = (array[order] for array in (cell, lower, upper, weight))
+            cell, lower, upper, weight = cell[order], lower[order], upper[order], weight[order]
             overlap = np.r_[0, np.where(np.diff(cell) == 0, upper[:-1] - lower[1:], 0)]
             refuse(overlap > 8 * EPS * np.abs(lower), "overlaps the one before it. Split or merge the two")
             shared_edge = np.flatnonzero(overlap > 0)  # One edge, rounded in two ways.

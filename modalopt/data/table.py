@@ -164,7 +164,7 @@ def _distinct(given: Iterable[object], count: int, kind: str) -> tuple[str, ...]
 
 def _positions(key: Any, names: tuple[str, ...], index: Mapping[str, int], kind: str) -> Ints:
     try:
-        wanted = key if key is ... or isinstance(key, slice) else np.atleast_1d(key)
+        wanted: Any = key if key is ... or isinstance(key, slice) else np.atleast_1d(key)
         if isinstance(wanted, np.ndarray) and wanted.dtype.kind in "UO":
             wanted = [index[name] for name in wanted.tolist()]
         positions: Ints = np.arange(len(names))[wanted]
