@@ -58,7 +58,10 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
     try:
         check_unpacked_size(path)
         with zipfile.ZipFile(path) as packed:
-            return {Path(member.filename).stem: _read_member(packed, member) for member in packed.infolist()}
+            return {
+                member.filename.removesuffix(".npy"): _read_member(packed, member)
+                for member in packed.infolist()
+            }
     except InputError:
         raise
     except OSError as error:

@@ -1,0 +1,93 @@
+"""A claim about an optimum together with its proof, in memory and on disk."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from modalopt_solvers import archive
+from modalopt_solvers.arrays import Array
+from modalopt_solvers.errors import InputError
+
+VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """One step of a proof: a split with its children, or a leaf with its multipliers."""
+
+    kind: str
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    children: tuple["Node", ...] = ()
+
+    def __iter__(self) -> Iterator["Node"]:
+        """Every node of the tree, parents first."""
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack.extend(reversed(node.children))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Certificate:
+    """The claim that a solution attains `value` and that none passes `bound`.
+
+    `arrays` hold the problem and the solution, and `notes` (JSON) say how the problem came from data.
+    A certificate of kind "bundle" makes no claim of its own and holds several in `parts`.
+    """
+
+    kind: str
+    value: float
+    bound: float
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    proof: Node = field(default_factory=lambda: Node("open"))
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    parts: tuple["Certificate", ...] = ()
+
+    def __repr__(self) -> str:
+        claim = f"{len(self.parts)} parts" if self.parts else f"value={self.value!r}, bound={self.bound!r}"
+        return f"Certificate({self.kind}, {claim})"
+
+    def save(self, path: archive.PathLike) -> None:
+        """Write one self-contained .npz file, atomically."""
+        arrays: dict[str, Array] = {}
+        archive.save(path, "certificate", VERSION, self._flatten("", arrays), arrays)
+
+    @classmethod
+    def load(cls, path: archive.PathLike) -> Self:
+        """Read a certificate without checking its claim."""
+        header, arrays = archive.load(path, "certificate", VERSION)
+        groups: defaultdict[str, dict[str, Array]] = defaultdict(dict)
+        for name, array in arrays.items():
+            prefix, dot, key = name.rpartition(".")
+            groups[prefix + dot][key] = array
+        try:
+            return cls._restore("", header, groups)
+        except (IndexError, KeyError, RecursionError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is a damaged certificate ({error!r}). Solve and save again.") from error
+
+    def _flatten(self, prefix: str, arrays: dict[str, Array]) -> dict[str, Any]:
+        claim = {"value": np.array(self.value), "bound": np.array(self.bound)}
+        arrays.update({prefix + name: array for name, array in {**self.arrays, **claim}.items()})
+        for i, node in enumerate(self.proof):
+            arrays.update({f"{prefix}node{i}.{name}": array for name, array in node.arrays.items()})
+        return {
+            "kind": self.kind,
+            "notes": self.notes,
+            "nodes": [[node.kind, len(node.children)] for node in self.proof],
+            "parts": [part._flatten(f"{prefix}part{i}.", arrays) for i, part in enumerate(self.parts)],
+        }
+
+    @classmethod
+    def _restore(cls, prefix: str, header: Any, groups: Mapping[str, dict[str, Array]]) -> Self:
+        stack: list[Node] = []
+        for i, (kind, count) in reversed(list(enumerate(header["nodes"]))):
+            children = tuple(stack.pop() for _ in range(count))
+            stack.append(Node(str(kind), groups[f"{prefix}node{i}."], children))
+        (proof,) = stack
+        arrays = groups[prefix]
+        value, bound = (float(arrays.pop(name).item()) for name in ("value", "bound"))
+        parts = (cls._restore(f"{prefix}part{i}.", part, groups) for i, part in enumerate(header["parts"]))
+        return cls(str(header["kind"]), value, bound, arrays, proof, dict(header["notes"]), tuple(parts))

@@ -1,0 +1,105 @@
+"""A leaf that branches on the directions of y = Rx.
+
+Let P = M + R'R be positive definite, and |x|_P its norm. M is copositive on the cone if |Rx| <= |x|_P there.
+Each vertex y_i has a witness w_i for which P w_i - R'y_i lies in the dual cone, up to a residual whose product
+with x is at most `slack` |x|_P. If Rx = y = sum t_i y_i with t >= 0, it follows that
+
+    |y|^2 = y'Rx <= (|sum t_i w_i|_P + slack sum t_i) |x|_P.
+
+The bracket is at most |y| if the matrix y_i'y_j - w_i'P w_j - 3 slack is copositive, since |y_i| and slack
+are at most 1. That is checked on simplicial cones that cover all y.
+"""
+
+import numpy as np
+
+from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.checker.arithmetic import TINY, Enclosure
+from modalopt_solvers.checker.cone import Cone
+from modalopt_solvers.checker.products import remainder
+from modalopt_solvers.checker.tree import Arrays, demand, read, read_indices, read_multipliers
+
+ONE = 2**50
+"""Vertices are integer vectors over this denominator, so that midpoints are exact."""
+MOST_DIRECTIONS = 16
+
+
+def prove(cone: Cone, arrays: Arrays) -> float:
+    level, matrix = remainder(cone, arrays)
+    number, n = type(matrix), len(cone.signed)
+    factor = read(arrays, "directions", None, n)
+    demand(1 <= len(factor) <= MOST_DIRECTIONS, "the number of directions is out of range")
+    vertices = read(arrays, "vertices", None, len(factor), dtype=np.int64)
+    demand(np.abs(vertices.astype(float)).sum(axis=1) == ONE, "a vertex is not on the cross-polytope")
+    witnesses = read(arrays, "witnesses", len(vertices), n)
+    multipliers = read_multipliers(arrays, "multipliers", len(vertices), len(cone.rows.mid))
+    slack = float(read(arrays, "slack"))
+    demand(TINY < slack <= 1, "the slack is out of range")
+
+    y, metric = number.of(vertices / ONE), matrix + number.of(factor.T) @ factor
+    images = number.of(witnesses) @ metric
+    dual = images - y @ factor - number.of(multipliers) @ cone.rows
+    miss = np.maximum(np.maximum(-dual.lower, np.where(cone.signed, 0, dual.upper)), 0)
+    inverse = np.nextafter(1 / slack, np.inf)
+    floor = ((number.of(miss) * miss).sum() * inverse * inverse).upper.max()
+    demand(metric.exceeds(floor), "M + R'R is not definite enough for the witnesses' residuals")
+
+    cones = _cover(vertices, arrays)
+    pairs = np.minimum(cones[:, :, None], cones[:, None]) * len(vertices) + np.maximum(
+        cones[:, :, None], cones[:, None]
+    )
+    edges, place = np.unique(pairs, return_inverse=True)
+    entries = []
+    for chunk in np.array_split(edges, 1 + len(edges) * n // 2**16):
+        i, j = np.divmod(chunk, len(vertices))
+        entries.append(((y[i] * y[j]).sum() - (images[i] * witnesses[j]).sum() - number.of(slack) * 3).lower)
+    _demand_copositive(np.concatenate(entries)[place.reshape(pairs.shape)], number)
+    return level
+
+
+def orthants(k: int) -> tuple[Ints, Ints]:
+    """The first 2k vertices, +e_i then -e_i, and the cones that they span."""
+    axes = np.arange(k)
+    return ONE * np.vstack([np.eye(k, dtype=int), -np.eye(k, dtype=int)]), axes + k * (
+        np.arange(2**k)[:, None] >> axes & 1
+    )
+
+
+def bisected(cones: Ints, ends: Ints, middles: Ints) -> Ints:
+    """Each cone's two halves, made by putting the middle of an edge in the place of either end."""
+    halves = np.repeat(cones, 2, axis=0)
+    halves[np.arange(len(halves)), ends.ravel()] = np.repeat(middles, 2)
+    return halves
+
+
+def _cover(vertices: Ints, arrays: Arrays) -> Ints:
+    """The final cones. Generation by generation, each cone names an edge to bisect, or twice the same end."""
+    start, cones = orthants(vertices.shape[1])
+    demand(np.array_equal(vertices[: len(start)], start), "the cover does not start from the orthants")
+    ends = read_indices(arrays, "ends", vertices.shape[1], None, 2)
+    middles = read_indices(arrays, "middles", len(vertices), len(ends))
+    final, done = [], 0
+    while len(cones):
+        demand(done + len(cones) <= len(ends), "a branch is missing")
+        edge, middle = ends[done : done + len(cones)], middles[done : done + len(cones)]
+        done += len(cones)
+        split = edge[:, 0] != edge[:, 1]
+        final.append(cones[~split])
+        corners = vertices[np.take_along_axis(cones[split], edge[split], axis=1)]
+        demand(corners.sum(axis=1) == 2 * vertices[middle[split]], "a vertex is not the middle of its edge")
+        cones = bisected(cones[split], edge[split], middle[split])
+    return np.concatenate(final)
+
+
+def negative_part(matrices: Floats) -> Floats:
+    """The matrices with their positive off-diagonal entries set to 0."""
+    return np.where(np.eye(matrices.shape[-1], dtype=bool), matrices, np.minimum(matrices, 0))
+
+
+def _demand_copositive(matrices: Floats, number: type[Enclosure]) -> None:
+    """A symmetric Z with no positive off-diagonal entry is positive definite if Zs > 0 for some s > 0."""
+    matrices = negative_part(matrices)
+    weights = np.linalg.solve(matrices, np.sqrt(np.abs(matrices.diagonal(axis1=1, axis2=2)))[..., None])[
+        ..., 0
+    ]
+    demand(weights > 0, "a cone of directions is not closed")
+    demand((number.of(matrices) * weights[:, None]).sum().lower > 0, "a cone of directions is not closed")

@@ -1,0 +1,91 @@
+"""The claim of a ratio problem: a feasible point near x has the value, and no point passes the bound."""
+
+import numpy as np
+
+from modalopt_solvers.arrays import EPS, Floats
+from modalopt_solvers.certificate import Certificate, Node
+from modalopt_solvers.checker import directions, faces, products
+from modalopt_solvers.checker.arithmetic import Enclosure
+from modalopt_solvers.checker.cone import Cone, Ratio, reduce
+from modalopt_solvers.checker.rational import Rational
+from modalopt_solvers.checker.tree import Rejected, demand, leaf_bounds, read
+
+NEAR = 1e-8
+"""How far x may be from an exactly feasible point, and a stated value from the true one, relatively."""
+LEAVES = {
+    "products": products.prove,
+    "directions": directions.prove,
+    "faces": faces.prove,
+    "open": lambda *_: np.inf,
+}
+
+
+def check(certificate: Certificate, number: type[Enclosure]) -> tuple[float, float]:
+    """The value and the bound, both recomputed."""
+    ratio = Ratio.read(certificate.arrays)
+    value = -np.inf
+    if "x" in certificate.arrays:
+        value = attained(ratio, read(certificate.arrays, "x", len(ratio.B)), number)
+    close = np.isfinite(value) and abs(value - certificate.value) <= NEAR * max(abs(value), zero_level(ratio))
+    demand(
+        close or value == certificate.value, f"the solution's value is {value!r}, not {certificate.value!r}"
+    )
+    bound = np.inf
+    if certificate.proof.kind != "open":
+        bound = proven(reduce(ratio, certificate.arrays, number)[0], certificate.proof)
+    demand(bound <= certificate.bound, f"the proof gives the bound {bound!r}, not {certificate.bound!r}")
+    demand(max(value, certificate.value) <= bound, "the value lies beyond the bound")
+    return value, bound
+
+
+def proven(cone: Cone, proof: Node) -> float:
+    """The bound that a proof gives on a reduced cone."""
+    return max(leaf_bounds(proof, cone, {"hyperplane": Cone.split}, LEAVES))
+
+
+def zero_level(ratio: Ratio) -> float:
+    """Gaps are relative to the value, or to this if it is larger: a millionth of the least ratio on an axis."""
+    b, w = ratio.B.diagonal(), ratio.W.diagonal()
+    usable = (b > 0) & (w > 0)
+    return 1e-6 * float((b[usable] / w[usable]).min() if usable.any() else 1)
+
+
+def attained(ratio: Ratio, x: Floats, number: type[Enclosure]) -> float:
+    """The ratio at an exactly feasible point near x, or infinity if x'Wx is zero to rounding and x'Bx is not."""
+    support = np.flatnonzero(x)
+    demand(len(support) > 0, "the solution is zero")
+    forms = [form[np.ix_(support, support)] for form in (ratio.B, ratio.W)]
+    exact = _feasible(ratio, x, support)
+    size = [np.abs(x[support]) @ np.abs(form) @ np.abs(x[support]) for form in forms]
+    for arithmetic in (number, Rational):
+        point = arithmetic.of(exact)
+        top, bottom = (point @ form @ point for form in forms)
+        if bottom.upper <= 4 * (len(x) + 10) * EPS * size[1]:
+            demand(top.lower > NEAR * size[0], "the solution's score has no variance")
+            return np.inf
+        if all(part.upper - part.lower <= NEAR / 4 * abs(part.mid) for part in (top, bottom)):
+            break
+    return float(top.mid / bottom.mid)
+
+
+def _feasible(ratio: Ratio, x: Floats, support: np.ndarray) -> Rational | Floats:
+    """On x's support, its exact projection on the equalities and on the inequalities that it would break."""
+    demand(x[ratio.signed] >= 0, "the solution has a negative coefficient")
+    if not ratio.A[:, support].any() and not ratio.G[:, support].any():
+        return x[support]
+    scale, given = ratio.scale[support], Rational.of(x[support])
+    rows = np.vstack([ratio.G[:, support], np.eye(len(support))[ratio.signed[support]]])
+    active = np.zeros(len(rows), bool)
+    for _ in range(len(rows) + 1):
+        span = Rational.of(np.vstack([ratio.A[:, support], rows[active]])).echelon()
+        moves = span * scale**2
+        point = given - (moves @ span.T).solve((span @ given)[:, None])[:, 0] @ moves
+        near = np.abs((point - given).mid / scale).max() <= NEAR * np.abs(x[support] / scale).max()
+        demand(near, "no exactly feasible point lies near the solution")
+        broken = np.r_[
+            (Rational.of(rows[: len(ratio.G)]) @ point).values < 0, point.values[ratio.signed[support]] < 0
+        ]
+        if not broken.any():
+            return point
+        active |= broken
+    raise Rejected("no exactly feasible point lies near the solution")

@@ -1,0 +1,1 @@
+"""Global maximisation of a ratio of quadratic forms over a polyhedral cone."""

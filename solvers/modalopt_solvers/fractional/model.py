@@ -1,0 +1,78 @@
+"""From a user's matrices to a checked ratio problem."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modalopt_solvers.arrays import EPS, Bools, Floats, as_finite
+from modalopt_solvers.checker.arithmetic import TINY, cholesky
+from modalopt_solvers.checker.cone import Ratio
+from modalopt_solvers.errors import InputError
+
+MOST_COEFFICIENTS = 6000
+
+
+def make_ratio(
+    B: ArrayLike,
+    W: ArrayLike,
+    equalities: ArrayLike | None = None,
+    inequalities: ArrayLike | None = None,
+    signed: Bools | None = None,
+) -> Ratio:
+    """Validate and copy. Asymmetry and redundant equalities that are only rounding are removed."""
+    B, W = as_finite(B, "B", 2), as_finite(W, "W", 2)
+    n = len(B)
+    if not n or B.shape != (n, n) or W.shape != (n, n):
+        raise InputError(f"B and W must be square, of one size and not empty; got {B.shape} and {W.shape}.")
+    check_size(n)
+    # B is often found as a difference, total - W, and so carries rounding of W's size.
+    b, w = np.abs(B.diagonal()), np.abs(W.diagonal())
+    B, W = _semidefinite(B, "B", b + 1e-3 * w), _semidefinite(W, "W", w + 1e-5 * b * (w < 1e-15 * b))
+    A, G = _rows(equalities, "equalities", n), _rows(inequalities, "inequalities", n)
+    return Ratio(B, W, _independent(A), G, np.ones(n, bool) if signed is None else signed)
+
+
+def check_size(n: int) -> None:
+    if n > MOST_COEFFICIENTS:
+        raise InputError(
+            f"The problem has {n:,} coefficients, over the limit of {MOST_COEFFICIENTS:,}; use fewer."
+        )
+
+
+def _semidefinite(matrix: Floats, name: str, size: Floats) -> Floats:
+    scale = np.where(size > 0, size, TINY) ** -0.5
+    if not np.array_equal(matrix, matrix.T):
+        skew = np.abs(matrix - matrix.T) * scale * scale[:, None]
+        i, j = np.unravel_index(skew.argmax(), skew.shape)
+        if skew[i, j] > 1e-8:
+            raise InputError(
+                f"{name} is not symmetric: {name}[{i}, {j}] is {matrix[i, j]:.10g} but {name}[{j}, {i}] is "
+                f"{matrix[j, i]:.10g}. If that is intended, pass ({name} + {name}.T) / 2."
+            )
+    symmetric: Floats = (matrix + matrix.T) / 2
+    if cholesky(symmetric * scale * scale[:, None], -1e-9) is None:
+        raise InputError(
+            f"{name} is not positive semidefinite: its least eigenvalue is {np.linalg.eigvalsh(symmetric)[0]:.3g}. "
+            "Pass a matrix of sums of squares and products, at full precision."
+        )
+    return symmetric
+
+
+def _rows(given: ArrayLike | None, name: str, n: int) -> Floats:
+    rows = as_finite([] if given is None else given, name)
+    rows = np.atleast_2d(rows) if rows.size else np.zeros((0, n))
+    if rows.ndim != 2 or rows.shape[1] != n:
+        raise InputError(f"{name} must have one row per constraint and {n} columns; got shape {rows.shape}.")
+    nonzero: Floats = rows[rows.any(axis=1)]
+    return nonzero
+
+
+def _independent(rows: Floats) -> Floats:
+    if len(rows) < 2:
+        return rows
+    from scipy.linalg import qr
+
+    balanced = rows[:, rows.any(axis=0)] / np.abs(rows).max(axis=1, keepdims=True)
+    balanced /= np.abs(balanced).max(axis=0)
+    triangle, order = qr(balanced.T, mode="r", pivoting=True)
+    pivots = np.abs(triangle.diagonal())
+    return rows[np.sort(order[: np.sum(pivots > 4 * EPS * max(balanced.shape) * pivots[0])])]

@@ -1,0 +1,94 @@
+"""The state of one solve: the incumbent, and the best proof that the checker has accepted."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from modalopt_solvers.arrays import Array, Floats
+from modalopt_solvers.certificate import Certificate, Node
+from modalopt_solvers.checker.arithmetic import Ball
+from modalopt_solvers.checker.cone import Ratio
+from modalopt_solvers.checker.ratio import attained, proven, zero_level
+from modalopt_solvers.checker.tree import Rejected
+from modalopt_solvers.clock import Clock
+from modalopt_solvers.fractional.dinkelbach import Step, active_set_step, ascend
+from modalopt_solvers.fractional.pencil import Pencil
+from modalopt_solvers.fractional.presolve import Reduction
+from modalopt_solvers.result import relative_gap
+
+
+class Improved(Exception):
+    """A proof under way has found a better solution, so its level is out of date."""
+
+
+class Search:
+    def __init__(self, ratio: Ratio, clock: Clock, seed: int) -> None:
+        self.ratio, self.clock, self.random = ratio, clock, np.random.default_rng(seed)
+        self.floor = zero_level(ratio)
+        self.x: Floats | None = None
+        self.value, self.bound, self.method = -np.inf, np.inf, "none"
+        self.history: list[float] = []
+        self.proof, self.steps = Node("open"), dict[str, Array]()
+
+    def work_on(self, reduction: Reduction, pencil: Pencil, step: Step | None = None) -> None:
+        self.reduction, self.pencil, self.step = reduction, pencil, step or active_set_step(pencil)
+        self.point, self.summit = np.zeros(pencil.size), -np.inf
+
+    @property
+    def gap(self) -> float:
+        return relative_gap(self.value, self.bound, self.floor)
+
+    @property
+    def closed(self) -> bool:
+        return self.gap <= self.clock.gap or self.value == self.bound
+
+    def level(self, gap: float) -> float:
+        """The level whose proof leaves most of `gap`, and so the most room for rounding."""
+        return self.value + 0.95 * gap * max(self.value, self.floor)
+
+    def climb(self, x: Floats) -> bool:
+        """Run the local search from x, and keep its end if the checker finds that better."""
+        path: list[tuple[float, Floats]] = []
+        try:
+            path.extend(ascend(self.pencil, self.step, x, self.clock))
+        finally:
+            better = bool(path) and path[-1][0] > self.summit * (1 + 1e-12) and self._keep(path)
+        return better
+
+    def consider(self, x: Floats) -> None:
+        """Raise `Improved` if the local search from x beats the incumbent."""
+        if self.climb(x):
+            raise Improved
+
+    def _keep(self, path: list[tuple[float, Floats]]) -> bool:
+        x = self.reduction.restore(path[-1][1])
+        try:
+            value = attained(self.ratio, x, Ball)
+        except Rejected:
+            return False
+        self.summit, self.point = path[-1]
+        if not value > self.value:
+            return False
+        self.x, self.value = x, value
+        self.history = [ratio for ratio, _ in path[:-1] if ratio < value] + [value]
+        self.clock.report(self.value, self.bound)
+        return True
+
+    def accept(self, proof: Node, method: str) -> bool:
+        """Put a proof through the checker, and keep it if its bound is the best so far."""
+        with suppress(Rejected, np.linalg.LinAlgError):
+            bound = proven(self.reduction.cone, proof)
+            if bound < self.bound:
+                self.bound, self.proof, self.steps, self.method = bound, proof, self.reduction.steps, method
+                self.clock.report(self.value, self.bound)
+            return True
+        return False
+
+    def certificate(self) -> Certificate:
+        """With x scaled to x'Wx = 1, or to x'Bx = 1 where the ratio is unbounded."""
+        arrays = vars(self.ratio) | self.steps
+        if self.x is not None:
+            arrays["x"] = self.x / np.sqrt(
+                self.x @ (self.ratio.W if self.value < np.inf else self.ratio.B) @ self.x
+            )
+        return Certificate("ratio", self.value, self.bound, arrays, self.proof)

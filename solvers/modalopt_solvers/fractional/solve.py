@@ -1,0 +1,159 @@
+"""The methods, as sequences of a local search and bounds."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from modalopt_solvers.arrays import Floats, as_count
+from modalopt_solvers.certificate import Node
+from modalopt_solvers.checker.cone import Ratio
+from modalopt_solvers.clock import Callback, Clock
+from modalopt_solvers.errors import check_choice
+from modalopt_solvers.fractional import dinkelbach, directions, faces, spectral
+from modalopt_solvers.fractional.pencil import Pencil, is_singular
+from modalopt_solvers.fractional.presolve import Reduction
+from modalopt_solvers.fractional.search import Improved, Search
+from modalopt_solvers.result import Result, Status
+from modalopt_solvers.threads import blas_threads
+
+METHODS = ("auto", "dinkelbach", "sdp", "directions")
+SMALLEST_GAP = 1e-13
+
+Bound = Callable[[Search, float], bool | None]
+"""Tries to prove the level for a gap: True if it did, False if rounding got in the way, None if it gave up."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FractionalResult(Result):
+    x: Floats | None
+    """Scaled to x'Wx = 1, or to x'Bx = 1 if the ratio is unbounded."""
+    history: tuple[float, ...] = field(repr=False)
+    """The ratio at each Dinkelbach iteration of the run that found x."""
+
+
+def solve(
+    ratio: Ratio,
+    *,
+    gap: float = 1e-6,
+    time_limit: float | None = 60,
+    method: str = "auto",
+    seed: int = 0,
+    solver: str | None = None,
+    callback: Callback | None = None,
+) -> FractionalResult:
+    check_choice("method", method, METHODS)
+    clock = Clock(gap, time_limit, callback)
+    search = Search(ratio, clock, as_count(seed, "seed", 0))
+    if method in ("dinkelbach", "sdp"):
+        solver = solver or "CLARABEL"
+    with blas_threads(len(ratio.B)), np.errstate(all="ignore"), clock.stoppable():
+        reduction = Reduction.of(ratio)
+        if singular := is_singular(reduction.cone.within.mid):
+            reduction = reduction.without_null_directions()
+        _attempt(search, reduction, singular, method, solver)
+        unsettled = not search.closed and clock.left > 0 and len(ratio.B) <= 200
+        ill = unsettled and np.linalg.cond(reduction.cone.within.mid) > 1e5
+        if ill and (whitened := reduction.whitened()):
+            _attempt(search, whitened, is_singular(whitened.cone.within.mid), method, solver)
+    certificate = search.certificate()
+    if search.x is None:
+        status = Status.INFEASIBLE if search.closed else Status.UNKNOWN
+    else:
+        status = (
+            Status.UNBOUNDED
+            if search.value == np.inf
+            else Status.OPTIMAL
+            if search.closed
+            else Status.FEASIBLE
+        )
+    return FractionalResult(
+        status=status,
+        value=search.value,
+        bound=search.bound,
+        gap=search.gap,
+        method=search.method,
+        seconds=clock.elapsed,
+        certificate=certificate,
+        progress=tuple(clock.progress),
+        x=certificate.arrays.get("x"),
+        history=tuple(search.history),
+    )
+
+
+def _attempt(search: Search, reduction: Reduction, singular: bool, method: str, solver: str | None) -> None:
+    if not len(reduction.cone.signed):
+        search.reduction = reduction
+        search.accept(Node("products"), "farkas")
+        return
+    pencil, clock = Pencil(reduction.cone, singular), search.clock
+    search.work_on(reduction, pencil, dinkelbach.cvxpy_step(pencil, solver, clock) if solver else None)
+    with clock.stoppable():
+        _search_locally(search, thorough=method == "dinkelbach" or singular)
+        if np.isfinite(search.value):
+            for bound in _bounds(search, method):
+                if not search.closed:
+                    _tighten(search, bound)
+    if not search.closed and search.bound > pencil.spectrum.values[0] * (1 + 1e-3):
+        _tighten(search, spectral.prove)
+
+
+def _search_locally(search: Search, thorough: bool) -> None:
+    """From every start if `thorough`, else from the most promising: a bound will expose what that misses."""
+    pencil = search.pencil
+    with suppress(np.linalg.LinAlgError):
+        points = map(search.step, dinkelbach.starts(pencil, 4 if thorough else 2))
+        for point in points if thorough else [max(points, key=pencil.ratio)]:
+            search.climb(point)
+    if search.x is None:
+        spectral.find_point_or_prove_empty(search)
+
+
+def _bounds(search: Search, method: str) -> list[Bound]:
+    """The bounds to try, in order."""
+    pencil, level = search.pencil, search.level(search.clock.gap)
+    plan: list[Bound] = [spectral.prove] if pencil.spectrum.values[0] < level else []
+    if method == "sdp":
+        plan.append(_relaxation)
+    elif method == "directions":
+        plan.append(directions.prove)
+    elif method == "auto":
+        k = int(np.sum(pencil.spectrum.values > level))
+        # A cover grows exponentially in k, faces in the size, and a relaxation as the cube of the size.
+        cones = 2000 + 4 * pencil.size**2
+        if 4**k <= cones:
+            plan.append(partial(directions.prove, budget=cones))
+        if faces.applies(pencil):
+            plan.append(partial(faces.prove, budget=20_000))
+        plan += [_hyperplanes, directions.prove]
+    return plan
+
+
+def _relaxation(search: Search, gap: float) -> bool | None:
+    from modalopt_solvers.fractional import relaxation
+
+    relaxation.prove(search, gap)
+    return None
+
+
+def _hyperplanes(search: Search, gap: float) -> bool | None:
+    from modalopt_solvers.fractional import relaxation
+
+    relaxation.branch(search, gap)
+    return None
+
+
+def _tighten(search: Search, bound: Bound) -> None:
+    """Prove the gap that was asked for or, where rounding rules that out, the least of some wider ones."""
+    gap = max(search.clock.gap, SMALLEST_GAP)
+    while gap < min(search.gap, 100) and not search.closed:
+        try:
+            if bound(search, gap) is not False:
+                return
+        except Improved:
+            continue
+        except np.linalg.LinAlgError:
+            pass
+        gap *= 30
