@@ -1,0 +1,143 @@
+"""CSV and TSV files: unpacking them, and finding their separator and header."""
+
+import csv
+import gzip
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import polars as pl
+
+from modalopt_solvers.archive import MAX_EXPANSION
+from modalopt_solvers.errors import InputError
+
+MAX_COLUMNS = 100_000
+TOP_ROWS = 60
+"""The header is looked for in this many rows."""
+_TOP_CHARACTERS = 2**24
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """The header of a file, and a scan of the rows below it, all as text."""
+
+    header: list[str]
+    rows: pl.LazyFrame
+    first_row: int
+    separator: str
+
+
+def header_row(rows: Sequence[Sequence[str | None]], origin: str) -> int:
+    """The first row that fills most columns. Those above it are titles. The corner cell may be blank."""
+    filled = [[j for j, text in enumerate(row) if text and text.strip()] for row in rows]
+    if not any(filled):
+        raise InputError(f"{origin} is empty. It needs a header and at least one row.")
+    fullest = max(filled, key=len)
+    counts = [sum(j > fullest[0] for j in row) if len(fullest) > 1 else len(row) for row in filled]
+    return next(i for i, count in enumerate(counts) if 2 * count > max(counts))
+
+
+@contextmanager
+def scan(path: Path, encoding: str | None, limit: float) -> Iterator[Delimited]:
+    """Open a delimited file, which may be packed as .gz or .zip and may unpack to `limit` bytes."""
+    with ExitStack() as stack:
+        plain = path
+        if encoding or path.suffix.lower() in (".gz", ".zip"):
+            plain = Path(stack.enter_context(TemporaryDirectory(prefix="modalopt-"))) / "rows"
+            _unpack(path, plain, encoding or "utf-8", limit)
+        yield _layout(plain, str(path))
+
+
+def _unpack(path: Path, target: Path, encoding: str, limit: float) -> None:
+    allowed = min(limit, max(2**27, MAX_EXPANSION * path.stat().st_size))
+    with ExitStack() as stack:
+        stream: IO[bytes] | gzip.GzipFile
+        if path.suffix.lower() == ".zip":
+            packed = stack.enter_context(zipfile.ZipFile(path))
+            members = [name for name in packed.namelist() if not re.search(r"^__MACOSX/|/$", name)]
+            if len(members) != 1:
+                raise InputError(f"{path} holds {len(members)} files. Unpack it and name the one to read.")
+            stream = packed.open(members[0])
+        else:
+            stream = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
+        stack.enter_context(stream)
+        try:
+            text = io.TextIOWrapper(stream, encoding, newline="")
+        except LookupError as error:
+            raise InputError(f"Unknown encoding {encoding!r}. Try cp1252, latin-1 or utf-16.") from error
+        out = stack.enter_context(target.open("wb"))
+        while block := text.read(2**22):
+            out.write(block.encode())
+            if out.tell() > allowed:
+                raise InputError(
+                    f"{path} unpacks to over {allowed / 2**20:,.0f} MiB, the limit for a file of its size. "
+                    "Unpack it yourself, or use less data."
+                )
+
+
+def _layout(path: Path, origin: str) -> Delimited:
+    lines: list[str] = []
+    with path.open(encoding="utf-8-sig", newline="") as stream:
+        room = _TOP_CHARACTERS
+        while len(lines) < TOP_ROWS and (line := stream.readline(room)):
+            room -= len(line)
+            if room or not lines:
+                lines.append(line)
+    top = "".join(lines)
+    if "\0" in top:
+        raise UnicodeError
+    if len(top) == _TOP_CHARACTERS:
+        raise InputError(f"{origin}: the first line is over {_TOP_CHARACTERS:,} characters. Is it a table?")
+    separator = _separator(top)
+    # Only the shape of these rows matters, and a long cell would pass the csv module's field limit.
+    shapes = _QUOTED.sub(lambda cell: '"x' + "\n" * cell[0].count("\n") + '"' if cell[0][1:-1] else "", top)
+    rows = list(csv.reader(io.StringIO(shapes, newline=""), delimiter=separator))
+    at = header_row(rows, origin)
+    skipped = at + sum(text.count("\n") for row in rows[:at] for text in row)
+    reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
+    header = next(reader)
+    below = [row for row in rows[at + 1 :] if any(row)]
+    if below and all(len(row) == len(header) + 1 and row[-1].strip() for row in islice(below, 20)):
+        if top.lstrip().startswith('"') or separator == "\t":  # R's write.table leaves out the corner cell.
+            header = ["", *header]
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{origin} has {len(header):,} columns, over the limit of {MAX_COLUMNS:,}.")
+    width = max(len(header), *map(len, rows[at:])) + 1
+    frame = pl.scan_csv(
+        path,
+        has_header=False,
+        separator=separator,
+        skip_lines=skipped + reader.line_num,
+        schema={str(j): pl.String for j in range(width)},
+        eol_char="\n" if "\n" in top or "\r" not in top else "\r",
+        missing_columns="insert",
+        raise_if_empty=False,
+        glob=False,
+    )
+    return Delimited(header + [""] * (width - len(header)), frame, at + 2, separator)
+
+
+def _separator(top: str) -> str:
+    """The separator that splits the most lines into the same number of fields."""
+    lines = [line for line in re.split("[\r\n]", _QUOTED.sub("x", top)) if line.strip()]
+
+    def agreement(separator: str) -> int:
+        counts = Counter(line.count(separator) for line in lines)
+        del counts[0]
+        width = max(counts, key=counts.__getitem__, default=0)
+        return counts[width] + counts[width - 1]
+
+    best = max("\t;|,", key=agreement)
+    first = lines[0] if lines else ""
+    if not agreement(best) or (best == "," and re.fullmatch(r"[^,]+(\n[-+]?\d+(,\d+)?)+", "\n".join(lines))):
+        return ";" if "," in top and "," not in first else ","  # One column, perhaps with decimal commas.
+    return best

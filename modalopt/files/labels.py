@@ -1,0 +1,60 @@
+"""Class labels for the units of a table."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modalopt.data.table import ModalTable
+from modalopt.files.long import encode, per_unit
+from modalopt.files.names import listed, matches
+from modalopt.files.sheet import Sheet, load
+from modalopt_solvers.errors import InputError
+
+
+def read_labels(
+    source: object, table: ModalTable, *, encoding: str | None = None, sheet: str | None = None
+) -> NDArray[np.str_]:
+    """The label of each unit, in the table's order, from an annotation of the table, a file or a frame.
+
+    A file has the columns `unit` and `label` (or just two columns, units first), and is matched by name.
+    """
+    annotations = list(table.annotations)
+    if isinstance(source, str) and (named := matches(annotations, source)):
+        origin, labels = f"Column {source!r}", list(table.annotations[annotations[named[0]]])
+    elif isinstance(source, str | PathLike) and not Path(source).exists():
+        known = f"Its label columns are {listed(annotations)}." if annotations else "It has no label column."
+        raise InputError(f"{str(source)!r} is neither a file nor a label column of the table. {known}")
+    else:
+        found = load(source, encoding, sheet)
+        origin, labels = found.origin, _matched(found, table.units)
+    missing = [unit for unit, label in zip(table.units, labels, strict=True) if not label]
+    if missing:
+        raise InputError(
+            f"{origin} has no label for the unit{'s' * (len(missing) > 1)} {listed(missing)}. Labels are "
+            "matched by unit name: add the label, or correct the name."
+        )
+    return np.array(labels, dtype=np.str_)
+
+
+def _matched(sheet: Sheet, wanted: tuple[str, ...]) -> list[str]:
+    header = sheet.header
+    named = matches(header, "label") or matches(header, "class")
+    unit_column = (matches(header, "unit") or [int(named == [0])])[0]
+    others = named or [j for j, name in enumerate(header) if name and j != unit_column]
+    if len(header) < 2 or len(others) != 1:
+        raise InputError(
+            f"{sheet.origin} has the columns {listed(header)}. Labels need a header with the columns 'unit' "
+            "and 'label'."
+        )
+    names = sheet.text(unit_column)
+    rows = names.is_in(wanted).arg_true()
+    unit, units = encode(names.gather(rows))
+    labels, conflict = per_unit(unit, len(units), sheet.text(others[0]).gather(rows))
+    if conflict is not None:
+        raise InputError(
+            f"{sheet.row(rows[conflict])}: unit {units[unit[conflict]]!r} has two different labels. Keep one."
+        )
+    by_name = dict(zip(units, labels, strict=True))
+    return [by_name.get(name, "") for name in wanted]

@@ -1,0 +1,63 @@
+"""Users' text in a CSV: guarded so that a spreadsheet runs none of it, and restored on reading."""
+
+import polars as pl
+
+from modalopt_solvers.errors import InputError
+
+LABEL_PREFIX = "label:"
+"""A header that starts with this marks an annotation, whatever the column holds."""
+
+
+def _is_fragile(text: pl.Expr) -> pl.Expr:
+    """Formulas, and text whose outer spaces would be trimmed, behind any number of apostrophes."""
+    return text.str.contains(r"^'*[=+\-@\s]|\s'*$") & ~text.str.contains(r"^'*-[0-9.]+(e[+-]?[0-9]+)?$")
+
+
+def guarded(texts: pl.Series) -> pl.Series:
+    """An apostrophe before fragile text, and another after a trailing space."""
+    text = pl.first()
+    closed = text.str.replace(r"(\s'*)$", "${1}'")
+    return texts.to_frame().select(pl.when(_is_fragile(text)).then("'" + closed).otherwise(text)).to_series()
+
+
+def restored(texts: pl.Series) -> pl.Series:
+    """The inverse of `guarded`, less stray spaces. Blank text becomes null."""
+    text = pl.first().cast(pl.String).str.strip_chars()
+    inner = text.str.slice(1)
+    was_guarded = text.str.starts_with("'") & _is_fragile(inner)
+    plain = pl.when(was_guarded).then(inner.str.replace(r"(\s'*)'$", "${1}")).when(text != "").then(text)
+    return texts.to_frame().select(plain.alias(texts.name)).to_series()
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A column of any type as names. Whole floats lose their `.0`, since a gap turns integers into floats."""
+    if column.dtype.is_float():
+        return (column + 0.0).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
+def matches(header: list[str], name: str) -> list[int]:
+    """The columns called `name`: exactly if there are any, and otherwise in any letter case."""
+    exact = [j for j, found in enumerate(header) if found == name]
+    wanted = name.strip().casefold()
+    return exact or [j for j, found in enumerate(header) if found.casefold() == wanted]
+
+
+def find(header: list[str], name: str, origin: str) -> int:
+    """The position of the one column called `name`."""
+    found = matches(header, name)
+    if not found:
+        raise InputError(f"{origin} has no column {name!r}. Its columns are {listed(header, 20)}.")
+    if len(found) > 1:
+        raise InputError(f"{origin} has {len(found)} columns called {name!r}. Rename all but one.")
+    return found[0]
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    """The first few names, for a message."""
+    return ", ".join(map(quoted, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def quoted(text: str) -> str:
+    """Text short enough for a message."""
+    return repr(text if len(text) <= 80 else text[:77] + "...")

@@ -1,0 +1,1 @@
+"""The steps of `aggregate`: raw rows are read, sorted within their groups, and binned."""
