@@ -120,8 +120,8 @@ def _check_labels(groups: pl.DataFrame, keys: list[str], by: int) -> None:
         if j is None:
             raise InputError(f"The key {'_'.join(one[:by])!r} comes in two types. Give its column one type.")
         raise InputError(
-            f"Unit {'_'.join(one[:by])!r} has both {one[j]!r} and {other[j]!r} in {keys[j]!r}. A label must be "
-            "constant within a unit: correct it, or group by that column too."
+            f"Unit {'_'.join(one[:by])!r} has both {one[j]!r} and {other[j]!r} in {keys[j]!r}. A label "
+            "must be constant within a unit: correct it, or group by that column too."
         )
 
 

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -23,6 +22,7 @@ MAX_COLUMNS = 100_000
 TOP_ROWS = 60
 """The header is looked for in this many rows."""
 _TOP_CHARACTERS = 2**24
+_NUMERIC = re.compile(r"\s*[-+\[{]*\.?\d[^A-Za-z]*$")
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -43,7 +43,11 @@ def header_row(rows: Sequence[Sequence[str | None]], origin: str) -> int:
         raise InputError(f"{origin} is empty. It needs a header and at least one row.")
     fullest = max(filled, key=len)
     counts = [sum(j > fullest[0] for j in row) if len(fullest) > 1 else len(row) for row in filled]
-    return next(i for i, count in enumerate(counts) if 2 * count > max(counts))
+    at = next(i for i, count in enumerate(counts) if 2 * count > max(counts))
+    numeric = [any(_NUMERIC.match(text or "") for text in row) for row in rows[: at + 1]]
+    # A row of data can be the fullest, if it has a field too many. Its header is then above it.
+    above = [i for i in range(at) if numeric[at] and not numeric[i] and 2 * len(filled[i]) >= len(fullest)]
+    return above[-1] if above else at
 
 
 @contextmanager
@@ -106,9 +110,9 @@ def _layout(path: Path, origin: str) -> Delimited:
     reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
     header = next(reader)
     below = [row for row in rows[at + 1 :] if any(row)]
-    if below and all(len(row) == len(header) + 1 and row[-1].strip() for row in islice(below, 20)):
-        if top.lstrip().startswith('"') or separator == "\t":  # R's write.table leaves out the corner cell.
-            header = ["", *header]
+    one_short = below and all(len(row) == len(header) + 1 and row[-1].strip() for row in below)
+    if one_short and (top.startswith('"') or separator == "\t"):  # R's write.table omits the corner cell.
+        header = ["", *header]
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{origin} has {len(header):,} columns, over the limit of {MAX_COLUMNS:,}.")
     width = max(len(header), *map(len, rows[at:])) + 1

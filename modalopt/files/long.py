@@ -62,7 +62,7 @@ def encode(texts: pl.Series) -> tuple[Ints, list[str]]:
     """Codes into the distinct texts, which are in order of first appearance."""
     distinct = texts.unique(maintain_order=True)
     codes = texts.replace_strict(distinct, pl.int_range(len(distinct), eager=True), return_dtype=pl.Int64)
-    return codes.to_numpy(), distinct.to_list()
+    return codes.cast(pl.Int64).to_numpy(), distinct.to_list()
 
 
 def per_unit(unit: Ints, size: int, texts: pl.Series) -> tuple[list[str], int | None]:

@@ -32,7 +32,7 @@ def restored(texts: pl.Series) -> pl.Series:
 def as_text(column: pl.Series) -> pl.Series:
     """A column of any type as names. Whole floats lose their `.0`, since a gap turns integers into floats."""
     if column.dtype.is_float():
-        return (column + 0.0).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
     return column.cast(pl.String)
 
 

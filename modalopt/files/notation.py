@@ -106,7 +106,8 @@ class Cells:
         self._refuse(
             Kind.SET_OR_ATOM,
             place,
-            "may be a set of two values, or an atom and its weight. Set the option ambiguous to 'set' or 'atom'",
+            "may be a set of two values, or an atom and its weight. Set the option ambiguous to 'set' or "
+            "'atom'",
         )
         if ambiguous == "interval" or (numerals.mark == "." and ambiguous != "number"):
             self._decide(Kind.NUMBER_OR_INTERVAL, Kind.INTERVAL)

@@ -8,9 +8,9 @@ import polars as pl
 from modalopt.files.names import quoted
 from modalopt_solvers.errors import InputError, check_choice
 
-MISSING = r"(?i)^(|na|n/a|#n/a|nan|null|none|<na>|\.|\?|-|–|—)$"
+MISSING = r"(?i)^(|na|n/a|#n/a|nan|null|none|<na>|\.|\?|-|\u2013|\u2014)$"
 INFINITE = r"^[+-]?(?i:inf|infinity)$"
-_SPACES = " \u00a0\u202f'’"
+_SPACES = " \u00a0\u202f'\u2019"
 _OTHER = {".": ",", ",": "."}
 
 
@@ -22,7 +22,7 @@ def pattern(mark: str) -> str:
 
 def tidy(texts: pl.Series) -> pl.Series:
     """Without stray spaces and typographic minus signs, and null where the text says "missing"."""
-    texts = texts.cast(pl.String).str.strip_chars().str.replace_all("−", "-", literal=True)
+    texts = texts.cast(pl.String).str.strip_chars().str.replace_all("\u2212", "-", literal=True)
     return texts.set(texts.str.contains(MISSING).fill_null(False), None)
 
 
@@ -75,8 +75,8 @@ class Numerals:
         doubtful = (point & texts.str.contains(_OTHER[usual_mark], literal=True)).arg_true()
         if len(doubtful):
             raise InputError(
-                f"{place(doubtful[0])}: {quoted(texts[doubtful[0]])} may be a decimal, or a whole number with "
-                "a thousands separator. Set the option decimal to '.' or ','."
+                f"{place(doubtful[0])}: {quoted(texts[doubtful[0]])} may be a decimal, or a whole number "
+                "with a thousands separator. Set the option decimal to '.' or ','."
             )
         if (point & texts.str.contains(usual_mark, literal=True)).any():
             self.mark = usual_mark

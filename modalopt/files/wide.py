@@ -84,7 +84,7 @@ def read_wide(
 
 def column_pairs(header: dict[int, str]) -> dict[tuple[int, int], str]:
     """The name of each variable that is given by a lower and an upper column."""
-    pairs = {}
+    pairs: dict[tuple[int, int], str] = {}
     for patterns in _SIDES:
         lows, highs = (
             {

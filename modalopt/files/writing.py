@@ -26,7 +26,7 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
 def write(table: ModalTable, path: PathLike, *, form: str = "long") -> None:
-    """Write `table` atomically as .csv, .tsv or .parquet, in the "long" or "cells" form. It reads back equal."""
+    """Write `table` atomically as .csv, .tsv or .parquet, as "long" or "cells". It reads back equal."""
     suffix = Path(path).suffix.lower()
     if suffix not in (*_SEPARATORS, *PARQUET):
         raise InputError(f"Cannot write {path}: end the name in .csv, .tsv or .parquet.")
@@ -59,7 +59,7 @@ def _write_text(frame: pl.DataFrame, path: PathLike) -> None:
     # Quotes keep a name with another separator in it whole, in a spreadsheet of any locale.
     quote = any(text.str.contains(r"[,;|\t\r\n]").any() for text in (header, *safe.select(pl.col(pl.String))))
     line = io.StringIO()
-    quoting = csv.QUOTE_ALL if quote else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_ALL if quote else csv.QUOTE_MINIMAL
     csv.writer(line, delimiter=separator, lineterminator="\n", quoting=quoting).writerow(header)
     with replacing(path) as scratch, scratch.open("wb", buffering=0) as stream:
         stream.write(line.getvalue().encode())

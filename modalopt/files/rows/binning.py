@@ -88,7 +88,8 @@ class Binning:
             g = int(outside[0])
             raise InputError(
                 f"{place(g)}: the values run from {least[g, 0]:.15g} to {most[g, 0]:.15g}, beyond "
-                f"[{floor:.15g}, {ceiling:.15g}]. {'Rescale them' if self.edges is None else 'Widen the edges'}."
+                f"[{floor:.15g}, {ceiling:.15g}]. "
+                f"{'Rescale them' if self.edges is None else 'Widen the edges'}."
             )
         if self.kind == "distinct":
             return _atoms(groups, place)

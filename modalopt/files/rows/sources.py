@@ -81,8 +81,8 @@ class Reader:
         for batch in rows.collect_batches(chunk_size=_BATCH_ROWS):
             if len(overflow := batch["overflow"].arg_true()):
                 raise InputError(
-                    f"{path}, row {start + overflow[0]}: there are more fields than the header has. Put double "
-                    "quotes around cells that hold the separator."
+                    f"{path}, row {start + overflow[0]}: there are more fields than the header has. Put "
+                    "double quotes around cells that hold the separator."
                 )
             yield self._usable(batch.drop("overflow"), numerals, str(path), range(start, start + len(batch)))
             start += len(batch)
@@ -127,7 +127,7 @@ def _take(batches: Iterator[pl.DataFrame], budget: int) -> tuple[list[pl.DataFra
     taken = []
     for batch in batches:
         taken.append(batch)
-        budget -= int(batch.estimated_size()) + 16 * len(batch) * batch.dtypes.count(pl.String)
+        budget -= int(batch.estimated_size()) + 16 * len(batch) * batch.dtypes.count(pl.String())
         if budget < 0:
             return taken, False
     return taken, True
