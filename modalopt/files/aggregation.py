@@ -1,6 +1,7 @@
 """`aggregate`: a table of distributions from raw rows."""
 
 from collections.abc import Iterable, Mapping, MutableMapping
+from os import PathLike
 from typing import TypeAlias
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from modalopt.data.column import Column
 from modalopt.data.table import ModalTable
-from modalopt.files.names import listed
+from modalopt.files.names import TOTALS, listed
 from modalopt.files.rows.binning import KINDS, Binning
 from modalopt.files.rows.cluster import summarise_dask
 from modalopt.files.rows.grouping import summarise
@@ -70,6 +71,12 @@ def aggregate(
     if not len(order):
         raise InputError(
             f"No group has {min_rows:,} usable rows; the largest has {rows.max():,}. Lower min_rows."
+        )
+    lone = groups.to_series(0).gather(order[rows[order] == 1])
+    totals = lone.filter(lone.str.to_lowercase().is_in(TOTALS))
+    if len(totals) and isinstance(frame_or_path, str | PathLike):
+        raise InputError(
+            f"The one row of {totals[0]!r} looks like column sums. Delete it, or set min_rows to 2."
         )
     reader.skipped[f"group under {min_rows} rows"] = int(rows[rows < min_rows].sum())
     if skipped is not None:

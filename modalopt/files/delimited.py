@@ -23,6 +23,7 @@ TOP_ROWS = 60
 """The header is looked for in this many rows."""
 _TOP_CHARACTERS = 2**24
 _NUMERIC = re.compile(r"\s*[-+\[{]*\.?\d[^A-Za-z]*$")
+_PADDED = re.compile(rb'(?:(?<! ) +)?("[^"]*") *')
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -55,9 +56,19 @@ def scan(path: Path, encoding: str | None, limit: float) -> Iterator[Delimited]:
     """Open a delimited file, which may be packed as .gz or .zip and may unpack to `limit` bytes."""
     with ExitStack() as stack:
         plain = path
+
+        def scratch() -> Path:
+            return Path(stack.enter_context(TemporaryDirectory(prefix="modalopt-"))) / "rows"
+
         if encoding or path.suffix.lower() in (".gz", ".zip"):
-            plain = Path(stack.enter_context(TemporaryDirectory(prefix="modalopt-"))) / "rows"
+            plain = scratch()
             _unpack(path, plain, encoding or "utf-8", limit)
+        with plain.open("rb") as stream:
+            start = stream.read(2**16).rpartition(b"\n")[0]
+        if start.count(b'"') % 2 == 0 and _PADDED.sub(rb"\1", start) != start:  # As in `a, "[1, 2]"`.
+            unpadded = _PADDED.sub(rb"\1", plain.read_bytes())
+            plain = scratch()
+            plain.write_bytes(unpadded)
         yield _layout(plain, str(path))
 
 

@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from modalopt.data.table import ModalTable
@@ -28,7 +29,7 @@ def read_labels(
         raise InputError(f"{str(source)!r} is neither a file nor a label column of the table. {known}")
     else:
         found = load(source, encoding, sheet)
-        origin, labels = found.origin, _matched(found, table.units)
+        origin, labels = found.origin, _matched(found, pl.Series(table.units).str.normalize("NFC").to_list())
     missing = [unit for unit, label in zip(table.units, labels, strict=True) if not label]
     if missing:
         raise InputError(
@@ -38,7 +39,7 @@ def read_labels(
     return np.array(labels, dtype=np.str_)
 
 
-def _matched(sheet: Sheet, wanted: tuple[str, ...]) -> list[str]:
+def _matched(sheet: Sheet, wanted: list[str]) -> list[str]:
     header = sheet.header
     named = matches(header, "label") or matches(header, "class")
     unit_column = (matches(header, "unit") or [int(named == [0])])[0]
@@ -48,7 +49,7 @@ def _matched(sheet: Sheet, wanted: tuple[str, ...]) -> list[str]:
             f"{sheet.origin} has the columns {listed(header)}. Labels need a header with the columns 'unit' "
             "and 'label'."
         )
-    names = sheet.text(unit_column)
+    names = sheet.text(unit_column).str.normalize("NFC")
     rows = names.is_in(wanted).arg_true()
     unit, units = encode(names.gather(rows))
     labels, conflict = per_unit(unit, len(units), sheet.text(others[0]).gather(rows))

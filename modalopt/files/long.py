@@ -7,7 +7,7 @@ from modalopt.data.table import place
 from modalopt.files.assembly import Bins, Contents
 from modalopt.files.names import LABEL_PREFIX, listed, matches
 from modalopt.files.numerals import Numerals
-from modalopt.files.sheet import Sheet
+from modalopt.files.sheet import PANDAS_INDEX, Sheet
 from modalopt_solvers.arrays import Ints
 from modalopt_solvers.errors import InputError
 
@@ -45,7 +45,7 @@ def read_long(sheet: Sheet, numerals: Numerals, unit_column: str | None, labels:
             )
     annotations = {}
     for j, name in enumerate(sheet.header):
-        if name and j not in used:
+        if name not in ("", PANDAS_INDEX) and j not in used:
             text, conflict = per_unit(unit, len(units), sheet.text(j))
             if conflict is None:
                 annotations[name.removeprefix(LABEL_PREFIX)] = text

@@ -4,13 +4,18 @@ import polars as pl
 
 from modalopt_solvers.errors import InputError
 
+TOTALS = ("total", "totals", "grand total", "sum")
+"""What spreadsheets call a row of column sums."""
 LABEL_PREFIX = "label:"
 """A header that starts with this marks an annotation, whatever the column holds."""
 
 
 def _is_fragile(text: pl.Expr) -> pl.Expr:
-    """Formulas, and text whose outer spaces would be trimmed, behind any number of apostrophes."""
-    return text.str.contains(r"^'*[=+\-@\s]|\s'*$") & ~text.str.contains(r"^'*-[0-9.]+(e[+-]?[0-9]+)?$")
+    """Formulas behind any number of apostrophes, and text that reading would trim or normalise."""
+    formula_or_padded = text.str.contains(r"^'*[=+\-@\s]|\s'*$") & ~text.str.contains(
+        r"^'*-[0-9.]+(e[+-]?[0-9]+)?$"
+    )
+    return formula_or_padded | (text != text.str.normalize("NFC"))
 
 
 def guarded(texts: pl.Series) -> pl.Series:
@@ -21,11 +26,12 @@ def guarded(texts: pl.Series) -> pl.Series:
 
 
 def restored(texts: pl.Series) -> pl.Series:
-    """The inverse of `guarded`, less stray spaces. Blank text becomes null."""
+    """The inverse of `guarded`, less stray spaces and with accents composed. Blank text becomes null."""
     text = pl.first().cast(pl.String).str.strip_chars()
     inner = text.str.slice(1)
     was_guarded = text.str.starts_with("'") & _is_fragile(inner)
-    plain = pl.when(was_guarded).then(inner.str.replace(r"(\s'*)'$", "${1}")).when(text != "").then(text)
+    unguarded = inner.str.replace(r"(\s'*)'$", "${1}")
+    plain = pl.when(was_guarded).then(unguarded).when(text != "").then(text.str.normalize("NFC"))
     return texts.to_frame().select(plain.alias(texts.name)).to_series()
 
 
@@ -47,7 +53,9 @@ def find(header: list[str], name: str, origin: str) -> int:
     """The position of the one column called `name`."""
     found = matches(header, name)
     if not found:
-        raise InputError(f"{origin} has no column {name!r}. Its columns are {listed(header, 20)}.")
+        raise InputError(
+            f"{origin} has no column {name!r}. Its columns are {listed(list(filter(None, header)), 20)}."
+        )
     if len(found) > 1:
         raise InputError(f"{origin} has {len(found)} columns called {name!r}. Rename all but one.")
     return found[0]

@@ -21,6 +21,7 @@ from modalopt_solvers.errors import InputError
 
 MAX_CELLS = 500_000_000
 PARQUET = (".parquet", ".pq")
+PANDAS_INDEX = "__index_level_0__"
 WORKBOOK = (".xlsx", ".xlsm")
 
 
@@ -40,7 +41,7 @@ class Sheet:
         """Column j as names, null where blank."""
         column = names.as_text(self.columns[j])
         if self.typed:
-            return column
+            return column.replace("", None)
         distinct = column.drop_nulls().unique()
         clean = names.restored(distinct)
         return column if clean.equals(distinct) else column.replace(distinct, clean)
@@ -98,7 +99,8 @@ def load(source: object, encoding: str | None = None, sheet: str | None = None) 
             scan = pl.scan_parquet(path.resolve(), glob=False)
             if scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > MAX_CELLS:
                 raise InputError(f"{path} is over the limit of {MAX_CELLS:,} cells. Aggregate it first.")
-            return _trimmed(origin, *frame_columns(scan), first_row=1, typed=True)
+            index_first = scan.select(pl.col(f"^{PANDAS_INDEX}$"), pl.exclude(PANDAS_INDEX))
+            return _trimmed(origin, *frame_columns(index_first), first_row=1, typed=True)
         if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
             raise InputError(f"{path}: {suffix} workbooks cannot be read. Save it as .xlsx or CSV.")
         with delimited.scan(path, encoding, MAX_BYTES) as found:
@@ -112,6 +114,12 @@ def check_size(path: Path, limit: int) -> None:
         raise InputError(f"{path} is over the limit of {limit >> 20:,} MiB. Use fewer units or bins.")
     if not path.is_file():
         raise InputError(f"{path} is not a regular file. Give the path of a saved table.")
+
+
+def check_type(name: str, column: pl.Series) -> None:
+    """Refuse a column that can be neither numbers nor names."""
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise InputError(f"Column {name!r} holds {column.dtype}. Convert it to numbers or text.")
 
 
 def frame_columns(frame: Any, wanted: list[str] | None = None) -> tuple[list[str], list[pl.Series]]:
@@ -167,8 +175,7 @@ def _trimmed(
     if not typed:
         header = names.restored(pl.Series(header, dtype=pl.String)).fill_null("").to_list()
     for name, column in zip(header, columns, strict=True):
-        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-            raise InputError(f"{origin}: column {name!r} holds {column.dtype}. Give numbers or text.")
+        check_type(name, column)
     kept = [j for j, name in enumerate(header) if name or not _is_blank(columns[j]).all()]
     header, columns = [header[j] for j in kept], [columns[j] for j in kept]
     rows = pl.int_range(len(columns[0]) if columns else 0, eager=True)
@@ -193,4 +200,6 @@ def _trimmed(
 
 
 def _is_blank(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        return column.is_nan().fill_null(True)
     return (column.str.strip_chars() == "").fill_null(True) if column.dtype == pl.String else column.is_null()

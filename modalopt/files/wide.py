@@ -7,14 +7,14 @@ import polars as pl
 
 from modalopt.data.table import place
 from modalopt.files.assembly import Bins, Contents
-from modalopt.files.names import LABEL_PREFIX, listed, matches
+from modalopt.files.names import LABEL_PREFIX, TOTALS, listed, matches
 from modalopt.files.notation import Cells, Kind
 from modalopt.files.numerals import Numerals
-from modalopt.files.sheet import Sheet
+from modalopt.files.sheet import PANDAS_INDEX, Sheet
 from modalopt_solvers.arrays import Bools
 from modalopt_solvers.errors import InputError
 
-_NAME_HEADERS = ("", "id", "name", "units", "unnamed: 0", "__index_level_0__")
+_NAME_HEADERS = ("", "id", "name", "units", "unnamed: 0", PANDAS_INDEX)
 _SIDES = (
     (r"(.+)[_. ]min", r"(.+)[_. ]max"),
     (r"(.+)[_. ]lower", r"(.+)[_. ]upper"),
@@ -61,6 +61,15 @@ def read_wide(
         runs.append((j * n + np.arange(n), points, points, np.ones(n)))
     cell, lower, upper, weight = (np.concatenate(parts) for parts in zip(*runs, strict=True))
     column, unit = np.divmod(cell, n)
+
+    if n > 2 and units[-1].casefold() in TOTALS:
+        last, rest = (
+            np.bincount(column[rows], lower[rows], len(header)) for rows in (unit == n - 1, unit < n - 1)
+        )
+        if np.any((last != 0) & np.isclose(last, rest, rtol=1e-3, atol=0)):
+            raise InputError(
+                f"{sheet.row(n - 1)}: {units[-1]!r} is the sum of the rows above. Delete the row."
+            )
 
     # A pair's interval is the bin of its lower column, with the point of its upper column as the bound.
     partner = np.full(len(header), -1)

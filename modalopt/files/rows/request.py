@@ -8,6 +8,7 @@ import polars as pl
 
 from modalopt.files.numerals import Numerals
 from modalopt.files.rows.binning import Binning
+from modalopt.files.sheet import check_type
 from modalopt_solvers.errors import InputError
 
 
@@ -32,14 +33,15 @@ class Request:
         parsed: dict[str, pl.Series] = {}
         faults: list[tuple[str, pl.Series]] = []
         for j, (name, column) in enumerate(zip(self.columns, columns, strict=True)):
-            if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-                raise InputError(f"Column {name!r} holds {column.dtype}. Give numbers or text.")
+            check_type(name, column)
             if j >= len(self.keys):
 
                 def place(i: int, name: str = name) -> str:
                     return f"{row(i)}, column {name!r}"
 
                 column = numerals.read(column, place)
+            elif column.dtype in (pl.String, pl.Categorical) and (blank := column == "").any():
+                column = column.cast(pl.String).set(blank.fill_null(False), None)
             if column.dtype.is_float() and (column.has_nulls() or not column.is_finite().all()):
                 faults.append((f"missing {name}", column.is_nan().fill_null(True)))
                 faults.append((f"infinite {name}", column.is_infinite().fill_null(False)))

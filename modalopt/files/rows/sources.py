@@ -71,9 +71,11 @@ class Reader:
             start += len(batch)
 
     def _text_batches(self, text: delimited.Delimited, path: Path) -> Iterator[pl.DataFrame]:
-        header = [name.strip() for name in text.header]
+        header = names.restored(pl.Series(text.header)).fill_null("").to_list()
         chosen = (pl.nth(names.find(header, name, str(path))) for name in self.request.columns)
         cells = [column.str.strip_chars().replace("", None).alias(str(j)) for j, column in enumerate(chosen)]
+        keys = len(self.request.keys)
+        cells[:keys] = [key.str.normalize("NFC") for key in cells[:keys]]
         last = max(j for j, name in enumerate(header) if name)
         spare = [pl.nth(j).str.strip_chars() != "" for j in range(last + 1, len(header))]
         rows = text.rows.select(*cells, overflow=pl.any_horizontal(False, *spare))

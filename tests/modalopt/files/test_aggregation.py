@@ -119,6 +119,7 @@ def test_unit_names(keys, units):
     [
         ("g,x\na,1\na,2o", {}, "row 3, column 'x': '2o'"),
         ("g,x\na,1\na,2\na,2,5", {}, "more fields"),
+        ("g,x\na,1\na,2\nTotal,3", {}, "column sums"),
         ("g,y\na,1", {}, "no column 'x'"),
         ("g,x\na,NA", {}, "no usable row; 1 with missing x"),
         ("g,x\n", {}, "no usable row"),

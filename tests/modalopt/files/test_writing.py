@@ -10,7 +10,23 @@ from modalopt.files.reading import read
 from modalopt.files.writing import to_pandas, write, write_results
 from modalopt_solvers.errors import InputError
 
-NAMES = ["=1+1", "'=1", "@a", "-1", "-x", "007", "NA", " a ", "a '", "a;b", 'a,"b"', "a\nb", "<b>é", "'"]
+NAMES = [
+    "e\u0301",
+    "=1+1",
+    "'=1",
+    "@a",
+    "-1",
+    "-x",
+    "007",
+    "NA",
+    " a ",
+    "a '",
+    "a;b",
+    'a,"b"',
+    "a\nb",
+    "<b>é",
+    "'",
+]
 
 
 @pytest.fixture(params=[NAMES, ["007", "NA", "1.5"]])
