@@ -77,3 +77,25 @@ def enumerated(B, W, A, G):
         if not flat and (value := x @ b @ x / (x @ w @ x)) > best:
             best, argument = value, x
     return best if argument is None else exact_ratio(B, W, argument * scale)
+
+
+def clique_problem(adjacent, vertices, clique):
+    """(B, W, optimum). By Motzkin and Straus, clique * (J - A) - J is copositive and has a zero on the simplex."""
+    edges = np.array([[u != v and adjacent(u, v) for v in vertices] for u in vertices])
+    copositive = np.where(edges, -1.0, clique - 1)
+    optimum = np.ceil(np.linalg.norm(copositive, 2)) + 1
+    return optimum * np.eye(len(edges)) - copositive, np.eye(len(edges)), optimum
+
+
+def paley(q, clique):
+    squares = {i * i % q for i in range(1, q)}
+    return clique_problem(lambda u, v: (u - v) % q in squares, range(q), clique)
+
+
+HARD = {
+    "horn": paley(5, 2),
+    "paley13": paley(13, 3),
+    "paley17": paley(17, 3),
+    "johnson8-2-4": clique_problem(lambda u, v: not u & v, [i for i in range(256) if i.bit_count() == 2], 4),
+    "hamming6-4": clique_problem(lambda u, v: (u ^ v).bit_count() > 3, range(64), 4),
+}

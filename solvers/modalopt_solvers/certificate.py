@@ -1,7 +1,7 @@
 """A claim about an optimum together with its proof, in memory and on disk."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -49,6 +49,15 @@ class Certificate:
     def __repr__(self) -> str:
         claim = f"{len(self.parts)} parts" if self.parts else f"value={self.value!r}, bound={self.bound!r}"
         return f"Certificate({self.kind}, {claim})"
+
+    @classmethod
+    def bundle(cls, parts: Sequence["Certificate"]) -> "Certificate":
+        """One certificate that holds them all."""
+        return (
+            parts[0]
+            if len(parts) == 1
+            else cls("bundle", np.nan, np.nan, notes={"count": len(parts)}, parts=tuple(parts))
+        )
 
     def save(self, path: archive.PathLike) -> None:
         """Write one self-contained .npz file, atomically."""

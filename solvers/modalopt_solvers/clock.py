@@ -16,13 +16,19 @@ class OutOfTime(Exception):
 
 
 class Clock:
-    def __init__(self, gap: float, time_limit: float | None, callback: Callback | None = None) -> None:
+    def __init__(
+        self,
+        gap: float,
+        time_limit: float | None,
+        callback: Callback | None = None,
+        started: float | None = None,
+    ) -> None:
         if not (isinstance(gap, Real) and 0 <= gap < float("inf")):
             raise InputError(f"gap must be a finite number of at least 0, such as 1e-6; got {gap!r}.")
         if time_limit is not None and not (isinstance(time_limit, Real) and time_limit >= 0):
             raise InputError(f"time_limit must be a number of seconds, at least 0; got {time_limit!r}.")
         self.gap, self.callback = float(gap), callback
-        self.start = time.monotonic()
+        self.start = time.monotonic() if started is None else started
         self.deadline = self.start + (1e9 if time_limit is None else min(float(time_limit), 1e9))
         self.progress: list[Progress] = []
         self.interrupted = False

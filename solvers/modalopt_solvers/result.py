@@ -41,6 +41,8 @@ class Result:
     seconds: float
     certificate: Certificate = field(repr=False)
     progress: tuple[Progress, ...] = field(default=(), repr=False)
+    interrupted: bool = field(default=False, repr=False)
+    """Whether Ctrl-C ended the solve."""
 
     def summary(self) -> dict[str, Any]:
         """The figures as JSON values, with None for those that are not finite."""

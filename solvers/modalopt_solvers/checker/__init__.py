@@ -21,6 +21,8 @@ class Verdict:
     value: float = np.nan
     bound: float = np.nan
     reason: str = ""
+    claim: str = ""
+    """The problem that the figures are about, with the constraints that the certificate brings to it."""
     parts: tuple["Verdict", ...] = ()
 
     def __bool__(self) -> bool:
@@ -32,11 +34,15 @@ def check(certificate: Certificate, *, exact: bool = False) -> Verdict:
     try:
         demand(certificate.kind in CLAIMS, f"{certificate.kind!r} is not a known kind of claim")
         with np.errstate(all="ignore"):
-            value, bound = CLAIMS[certificate.kind](certificate, Rational if exact else Ball)
+            value, bound, claim = CLAIMS[certificate.kind](certificate, Rational if exact else Ball)
     except Rejected as rejection:
         return Verdict(False, reason=str(rejection))
     except (ArithmeticError, np.linalg.LinAlgError) as error:
         return Verdict(False, reason=f"a step of the proof cannot be carried out ({error})")
     return Verdict(
-        True, float(value), float(bound), "the solution attains the value and the proof gives the bound"
+        True,
+        float(value),
+        float(bound),
+        "the solution attains the value and the proof gives the bound",
+        claim,
     )

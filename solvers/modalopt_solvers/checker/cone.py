@@ -36,6 +36,12 @@ class Ratio:
         scale: Floats = np.where(w > 0, w, np.where(b > 0, b, 1)) ** -0.5
         return scale
 
+    def scaled(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """B, W, A and G in those units and with rows of size 1, to rounding. No proof rests on these."""
+        scale = self.scale
+        A, G = (rows * scale / np.abs(rows * scale).max(axis=1, keepdims=True) for rows in (self.A, self.G))
+        return self.B * scale * scale[:, None], self.W * scale * scale[:, None], A, G
+
 
 @dataclass(frozen=True, eq=False)
 class Cone:

@@ -20,8 +20,8 @@ LEAVES = {
 }
 
 
-def check(certificate: Certificate, number: type[Enclosure]) -> tuple[float, float]:
-    """The value and the bound, both recomputed."""
+def check(certificate: Certificate, number: type[Enclosure]) -> tuple[float, float, str]:
+    """The value and the bound, both recomputed, and what they are about."""
     ratio = Ratio.read(certificate.arrays)
     value = -np.inf
     if "x" in certificate.arrays:
@@ -35,7 +35,11 @@ def check(certificate: Certificate, number: type[Enclosure]) -> tuple[float, flo
         bound = proven(reduce(ratio, certificate.arrays, number)[0], certificate.proof)
     demand(bound <= certificate.bound, f"the proof gives the bound {bound!r}, not {certificate.bound!r}")
     demand(max(value, certificate.value) <= bound, "the value lies beyond the bound")
-    return value, bound
+    return (
+        value,
+        bound,
+        f"a ratio in {len(ratio.B)} coefficients, {len(ratio.A)} equalities, {len(ratio.G)} inequalities",
+    )
 
 
 def proven(cone: Cone, proof: Node) -> float:

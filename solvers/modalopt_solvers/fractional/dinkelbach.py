@@ -61,9 +61,11 @@ def cvxpy_step(pencil: Pencil, solver: str, clock: Clock) -> Step:
     return step
 
 
-def starts(pencil: Pencil, count: int) -> Iterator[Floats]:
+def starts(pencil: Pencil, thorough: bool) -> Iterator[Floats]:
     """Slopes for a first step: both signs of the leading eigenvectors, less those that mirror another."""
-    for direction in pencil.spectrum.directions[:count]:
+    if thorough:  # First towards the sum of the variables, as a start that owes nothing to the spectrum.
+        yield pencil.regular @ (np.arange(pencil.size) < pencil.size / 2)
+    for direction in pencil.spectrum.directions[: 4 if thorough else 2]:
         yield direction
         if pencil.mirror is None or pencil.mirror(direction) @ direction > -0.99 * (direction @ direction):
             yield -direction
@@ -73,37 +75,34 @@ def ascend(pencil: Pencil, step: Step, x: Floats, clock: Clock) -> Iterator[tupl
     """Feasible points of rising ratio, from the neighbourhood of x to a local maximum."""
     value = -np.inf
     for _ in range(1000):
-        better, x = _polished(pencil, x)
-        if not better > value * (1 + 1e-13):
+        before = value
+        for point in _polished(pencil, x):
+            if (ratio := pencil.ratio(point)) > value:
+                yield (value := ratio), (x := point)
+        if not value > before * (1 + 1e-13):
             return
-        yield (value := better), x
         clock.tick()
         x = step(pencil.between @ x / (value or 1))
 
 
-def _polished(pencil: Pencil, x: Floats) -> tuple[float, Floats]:
-    """The better of x, moved exactly onto its face, and the top eigenvector of that face or of one below it."""
-    best, rows, size = (-np.inf, x), pencil.rows, np.abs(x).max()
+def _polished(pencil: Pencil, x: Floats) -> Iterator[Floats]:
+    """Those that are feasible of x, moved exactly onto its face, and the top eigenvector of a face near it."""
+    rows, size = pencil.rows, np.abs(x).max()
     support, tight = (x > 1e-9 * size) | ~pencil.signed, rows @ x < 1e-9 * size
-    if not size > 0:
-        return best
-    for first in (True, *[False] * 8):
+    for attempt in range(9 if size > 0 else 0):
         basis = _face(rows[tight][:, support]) if tight.any() else None
         if not support.any() or (basis is not None and not basis.size):
-            break
-        candidates = [_top_eigenvector(pencil, support, basis, x)]
-        if first:
-            candidates.insert(0, x[support] if basis is None else basis @ (x[support] @ basis))
-        for values in candidates:
+            return
+        candidates = [] if attempt else [x[support] if basis is None else basis @ (x[support] @ basis)]
+        for values in (*candidates, _top_eigenvector(pencil, support, basis, x)):
             point = np.zeros(pencil.size)
             point[support] = values
             negative, broken = pencil.signed & (point < 0), ~tight & (rows @ point < 0)
             if feasible := not (negative.any() or broken.any()):
-                best = max(best, (pencil.ratio(point), point), key=lambda pair: pair[0])
+                yield point
         if feasible:
-            break
+            return
         support, tight = support & ~negative, tight | broken
-    return best
 
 
 def _face(tight: Floats) -> Floats:

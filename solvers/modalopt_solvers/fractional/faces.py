@@ -4,21 +4,18 @@ import numpy as np
 
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.faces import MOST_COORDINATES, mark
-from modalopt_solvers.fractional.pencil import Pencil
 from modalopt_solvers.fractional.search import Search
 
 
-def applies(pencil: Pencil) -> bool:
-    return pencil.size <= MOST_COORDINATES and bool(pencil.signed.all()) and not len(pencil.rows)
-
-
 def prove(search: Search, gap: float, budget: float = np.inf) -> bool | None:
-    """Whether the checker accepts the witnesses, or None if that needs over `budget` of them.
+    """Whether the checker accepts the witnesses, or None if the cone is no small orthant or needs over `budget`.
 
     Faces come after their own faces. For one not yet covered, solve Mu = 1 on it: either u has a positive
     entry and is a witness, or -u is a feasible point above the level.
     """
     level, n = search.level(gap), search.pencil.size
+    if n > MOST_COORDINATES or not search.pencil.signed.all() or len(search.pencil.rows):
+        return None
     matrix = search.pencil.within - search.pencil.between / level
     covered = np.zeros((2,) * n, bool)
     flat, bits, face, witnesses = covered.reshape(-1), 1 << np.arange(n)[::-1], 0, list[np.ndarray]()

@@ -1,9 +1,11 @@
 """From a user's matrices to a checked ratio problem."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modalopt_solvers.arrays import EPS, Bools, Floats, as_finite
+from modalopt_solvers.arrays import EPS, Floats, as_finite
 from modalopt_solvers.checker.arithmetic import TINY, cholesky
 from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.errors import InputError
@@ -16,7 +18,6 @@ def make_ratio(
     W: ArrayLike,
     equalities: ArrayLike | None = None,
     inequalities: ArrayLike | None = None,
-    signed: Bools | None = None,
 ) -> Ratio:
     """Validate and copy. Asymmetry and redundant equalities that are only rounding are removed."""
     B, W = as_finite(B, "B", 2), as_finite(W, "W", 2)
@@ -28,7 +29,16 @@ def make_ratio(
     b, w = np.abs(B.diagonal()), np.abs(W.diagonal())
     B, W = _semidefinite(B, "B", b + 1e-3 * w), _semidefinite(W, "W", w + 1e-5 * b * (w < 1e-15 * b))
     A, G = _rows(equalities, "equalities", n), _rows(inequalities, "inequalities", n)
-    return Ratio(B, W, _independent(A), G, np.ones(n, bool) if signed is None else signed)
+    return constrained(Ratio(B, W, A[:0], G[:0], np.ones(n, bool)), A, G)
+
+
+def constrained(ratio: Ratio, equalities: Floats, inequalities: Floats) -> Ratio:
+    """With more constraints, less those that are all zeros or that only repeat other equalities."""
+    A, G = (
+        np.vstack([old, new[new.any(axis=1)]])
+        for old, new in ((ratio.A, equalities), (ratio.G, inequalities))
+    )
+    return replace(ratio, A=_independent(A), G=G)
 
 
 def check_size(n: int) -> None:
@@ -62,8 +72,7 @@ def _rows(given: ArrayLike | None, name: str, n: int) -> Floats:
     rows = np.atleast_2d(rows) if rows.size else np.zeros((0, n))
     if rows.ndim != 2 or rows.shape[1] != n:
         raise InputError(f"{name} must have one row per constraint and {n} columns; got shape {rows.shape}.")
-    nonzero: Floats = rows[rows.any(axis=1)]
-    return nonzero
+    return rows
 
 
 def _independent(rows: Floats) -> Floats:

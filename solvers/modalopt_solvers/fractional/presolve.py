@@ -1,7 +1,7 @@
 """Choose the reductions that the checker carries out, and map their solutions back."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,23 +22,23 @@ class Reduction:
     steps: dict[str, Array]
     cone: Cone
     back: Floats | None
-    ray: Floats | None = field(default=None)
+    ray: Floats | None = None
     """A null direction along which the constraints that were given up come to hold again."""
 
     @classmethod
     def of(cls, ratio: Ratio) -> Self:
         """With the equalities solved for."""
-        steps = _pivots(ratio.A * ratio.scale)
+        steps = _pivots(ratio.scaled()[2]) if len(ratio.A) else {}
         return cls(ratio, steps, *reduce(ratio, steps, Ball))
 
     def without_null_directions(self) -> Self:
         """Also drop the feasible directions on which the ratio is exactly 0 / 0, if there are any."""
         ratio, scale, signs = self.ratio, self.ratio.scale, int(self.ratio.signed.sum())
-        between, within = (form * scale * scale[:, None] for form in (ratio.B, ratio.W))
+        between, within, equalities, inequalities = ratio.scaled()
         values, vectors = np.linalg.eigh(within + between / (between.diagonal().max() or 1))
         null = vectors[:, values <= 8 * EPS * len(values) * max(values[-1], 1)]
-        null = _restricted(null, _unit_rows(ratio.A * scale))
-        rows = np.vstack([np.eye(len(scale))[ratio.signed], _unit_rows(ratio.G * scale)])
+        null = _restricted(null, equalities)
+        rows = np.vstack([np.eye(len(scale))[ratio.signed], inequalities])
         ray = null @ _inner_ray(rows @ null)
         binding = rows @ ray < 0.5
         null = _restricted(null, rows[binding])
@@ -48,7 +48,7 @@ class Reduction:
         kept[_leading_columns(null.T)], kept_signs[ratio.signed] = False, binding[:signs]
         involved = np.abs(null).max(axis=1) > NOISE
         steps = {"kept": kept, "involved": involved, "signs": kept_signs, "inequalities": binding[signs:]}
-        steps |= _pivots((ratio.A * scale)[:, kept])
+        steps |= _pivots(equalities[:, kept])
         with suppress(Rejected, ZeroDivisionError):
             return type(self)(ratio, steps, *reduce(ratio, steps, Ball), ray * involved * scale)
         return self
@@ -74,11 +74,6 @@ class Reduction:
         return np.where(size > 1e-11 * size.max(), x, 0)
 
 
-def _unit_rows(rows: Floats) -> Floats:
-    unit: Floats = rows / np.abs(rows).max(axis=1, keepdims=True, initial=0)
-    return unit
-
-
 def _leading_columns(rows: Floats) -> Ints:
     """As many well-separated columns as there are rows."""
     return np.asarray(qr(rows, mode="r", pivoting=True)[1][: len(rows)], np.int64)
@@ -87,7 +82,7 @@ def _leading_columns(rows: Floats) -> Ints:
 def _pivots(equalities: Floats) -> dict[str, Array]:
     if not len(equalities):
         return {}
-    return {"pivots": _leading_columns(_unit_rows(equalities)), "equalities": np.arange(len(equalities))}
+    return {"pivots": _leading_columns(equalities), "equalities": np.arange(len(equalities))}
 
 
 def _restricted(basis: Floats, rows: Floats) -> Floats:

@@ -24,7 +24,7 @@ class Relaxed(NamedTuple):
     """What SCS takes the relaxation's optimum to be."""
     moments: Floats
     """The relaxation's stand-in for xx'."""
-    iterations: int
+    accuracy: float
 
 
 def relax(search: Search, gap: float, branches: Floats) -> Iterator[Relaxed]:
@@ -74,9 +74,7 @@ def relax(search: Search, gap: float, branches: Floats) -> Iterator[Relaxed]:
             basis @ _unpacked(part, basis.shape[1]) @ basis.T
             for basis, part in zip(bases, packed, strict=False)
         )
-        yield Relaxed(
-            *spectral.leaf(search, gap, normals, products), info["pobj"] * unit, moments, info["iter"]
-        )
+        yield Relaxed(*spectral.leaf(search, gap, normals, products), info["pobj"] * unit, moments, accuracy)
         if info["status_val"] != scs.SOLVED:
             return
 
@@ -115,7 +113,9 @@ def branch(search: Search, gap: float) -> None:
                 return ()
             if _falls_short(relaxed, search.level(gap), 1):
                 break
-        return () if relaxed is None else node.split(*_hyperplane(search, node, relaxed.moments))
+        if relaxed is None or (relaxed.accuracy < 1e-7 and relaxed.estimate <= search.level(gap)):
+            return ()  # What is left is rounding, which no split removes.
+        return node.split(*_hyperplane(search, node, relaxed.moments))
 
     branch_and_bound(search, gap, Branch(np.zeros((0, search.pencil.size))), expand, "hyperplanes")
 

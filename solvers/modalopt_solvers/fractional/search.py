@@ -70,7 +70,7 @@ class Search:
         if not value > self.value:
             return False
         self.x, self.value = x, value
-        self.history = [ratio for ratio, _ in path[:-1] if ratio < value] + [value]
+        self.history = [ratio for ratio, _ in path[:-1] if ratio < value * (1 - 1e-12)] + [value]
         self.clock.report(self.value, self.bound)
         return True
 

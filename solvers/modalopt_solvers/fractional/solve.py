@@ -13,13 +13,13 @@ from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.errors import check_choice
 from modalopt_solvers.fractional import dinkelbach, directions, faces, spectral
-from modalopt_solvers.fractional.pencil import Pencil, is_singular
+from modalopt_solvers.fractional.pencil import Pencil, definite_factor, is_singular
 from modalopt_solvers.fractional.presolve import Reduction
 from modalopt_solvers.fractional.search import Improved, Search
 from modalopt_solvers.result import Result, Status
-from modalopt_solvers.threads import blas_threads
+from modalopt_solvers.workers import blas_threads
 
-METHODS = ("auto", "dinkelbach", "sdp", "directions")
+METHODS = ("auto", "dinkelbach", "sdp", "directions", "hyperplanes", "faces")
 SMALLEST_GAP = 1e-13
 
 Bound = Callable[[Search, float], bool | None]
@@ -43,9 +43,11 @@ def solve(
     seed: int = 0,
     solver: str | None = None,
     callback: Callback | None = None,
+    started: float | None = None,
 ) -> FractionalResult:
+    """`started` is the `time.monotonic` from which the limit counts, if the matrices took time to build."""
     check_choice("method", method, METHODS)
-    clock = Clock(gap, time_limit, callback)
+    clock = Clock(gap, time_limit, callback, started)
     search = Search(ratio, clock, as_count(seed, "seed", 0))
     if method in ("dinkelbach", "sdp"):
         solver = solver or "CLARABEL"
@@ -55,8 +57,7 @@ def solve(
             reduction = reduction.without_null_directions()
         _attempt(search, reduction, singular, method, solver)
         unsettled = not search.closed and clock.left > 0 and len(ratio.B) <= 200
-        ill = unsettled and np.linalg.cond(reduction.cone.within.mid) > 1e5
-        if ill and (whitened := reduction.whitened()):
+        if unsettled and _ill_conditioned(search) and (whitened := reduction.whitened()):
             _attempt(search, whitened, is_singular(whitened.cone.within.mid), method, solver)
     certificate = search.certificate()
     if search.x is None:
@@ -78,6 +79,7 @@ def solve(
         seconds=clock.elapsed,
         certificate=certificate,
         progress=tuple(clock.progress),
+        interrupted=clock.interrupted,
         x=certificate.arrays.get("x"),
         history=tuple(search.history),
     )
@@ -94,17 +96,22 @@ def _attempt(search: Search, reduction: Reduction, singular: bool, method: str, 
         _search_locally(search, thorough=method == "dinkelbach" or singular)
         if np.isfinite(search.value):
             for bound in _bounds(search, method):
-                if not search.closed:
-                    _tighten(search, bound)
+                rounded = not search.closed and _tighten(search, bound)
+                if rounded and bound is not spectral.prove and _ill_conditioned(search):
+                    break  # The same rounding would stop the other bounds, after a longer search.
     if not search.closed and search.bound > pencil.spectrum.values[0] * (1 + 1e-3):
         _tighten(search, spectral.prove)
+
+
+def _ill_conditioned(search: Search) -> bool:
+    return definite_factor(search.reduction.cone.within.mid, -1e-5) is None
 
 
 def _search_locally(search: Search, thorough: bool) -> None:
     """From every start if `thorough`, else from the most promising: a bound will expose what that misses."""
     pencil = search.pencil
     with suppress(np.linalg.LinAlgError):
-        points = map(search.step, dinkelbach.starts(pencil, 4 if thorough else 2))
+        points = map(search.step, dinkelbach.starts(pencil, thorough))
         for point in points if thorough else [max(points, key=pencil.ratio)]:
             search.climb(point)
     if search.x is None:
@@ -115,19 +122,21 @@ def _bounds(search: Search, method: str) -> list[Bound]:
     """The bounds to try, in order."""
     pencil, level = search.pencil, search.level(search.clock.gap)
     plan: list[Bound] = [spectral.prove] if pencil.spectrum.values[0] < level else []
-    if method == "sdp":
-        plan.append(_relaxation)
-    elif method == "directions":
-        plan.append(directions.prove)
+    named: dict[str, Bound] = {
+        "sdp": _relaxation,
+        "directions": directions.prove,
+        "hyperplanes": _hyperplanes,
+        "faces": faces.prove,
+    }
+    if method in named:
+        plan.append(named[method])
     elif method == "auto":
         k = int(np.sum(pencil.spectrum.values > level))
         # A cover grows exponentially in k, faces in the size, and a relaxation as the cube of the size.
         cones = 2000 + 4 * pencil.size**2
         if 4**k <= cones:
             plan.append(partial(directions.prove, budget=cones))
-        if faces.applies(pencil):
-            plan.append(partial(faces.prove, budget=20_000))
-        plan += [_hyperplanes, directions.prove]
+        plan += [partial(faces.prove, budget=20_000), _hyperplanes, directions.prove]
     return plan
 
 
@@ -145,15 +154,16 @@ def _hyperplanes(search: Search, gap: float) -> bool | None:
     return None
 
 
-def _tighten(search: Search, bound: Bound) -> None:
-    """Prove the gap that was asked for or, where rounding rules that out, the least of some wider ones."""
-    gap = max(search.clock.gap, SMALLEST_GAP)
+def _tighten(search: Search, bound: Bound) -> bool:
+    """Prove the gap that was asked for or the least of some wider ones. True if rounding forced a wider one."""
+    gap = asked = max(search.clock.gap, SMALLEST_GAP)
     while gap < min(search.gap, 100) and not search.closed:
         try:
             if bound(search, gap) is not False:
-                return
+                break
         except Improved:
             continue
         except np.linalg.LinAlgError:
             pass
         gap *= 30
+    return gap > asked

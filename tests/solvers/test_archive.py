@@ -1,0 +1,74 @@
+import io
+import zipfile
+
+import numpy as np
+import pytest
+
+from modalopt_solvers import archive
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.checker import check
+from modalopt_solvers.errors import InputError
+from modalopt_solvers.fractional.model import make_ratio
+from modalopt_solvers.fractional.solve import solve
+from ratios import HARD
+
+
+@pytest.fixture
+def saved(tmp_path):
+    result = solve(make_ratio(*HARD["horn"][:2]))
+    result.certificate.save(tmp_path / "proof.npz")
+    return tmp_path / "proof.npz", result
+
+
+def test_round_trip(saved):
+    path, result = saved
+    assert check(Certificate.load(path)).bound == result.bound
+    assert [file.name for file in path.parent.iterdir()] == ["proof.npz"]
+
+
+def test_damaged_bytes_give_an_input_error_or_a_true_claim(saved):
+    path, _ = saved
+    rng, original = np.random.default_rng(0), path.read_bytes()
+    for attempt in range(400):
+        data, at = bytearray(original), rng.integers(len(original))
+        data[at:] = b"" if attempt % 4 == 0 else bytes([rng.integers(256)]) + data[at + 1 :]
+        path.write_bytes(data)
+        try:
+            verdict = check(Certificate.load(path))
+        except InputError:
+            continue
+        assert not verdict.valid or verdict.bound >= 5
+
+
+def test_pickles_and_later_versions_are_refused(tmp_path):
+    np.savez(tmp_path / "pickle.npz", header=np.array([{}], dtype=object))
+    archive.save(tmp_path / "later.npz", "certificate", 99, {}, {})
+    archive.save(tmp_path / "model.npz", "model", 1, {}, {})
+    for name, message in [
+        ("pickle", "damaged"),
+        ("later", "upgrade"),
+        ("model", "holds a modalopt model"),
+        ("no", "Cannot read"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            Certificate.load(tmp_path / f"{name}.npz")
+
+
+def test_files_that_are_large_only_when_unpacked_are_refused(tmp_path):
+    np.savez_compressed(tmp_path / "zeros.npz", zeros=np.zeros(2**28, np.uint8))
+    with pytest.raises(InputError, match="unpacks to 256 MiB"):
+        archive.read_arrays(tmp_path / "zeros.npz")
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
+    with zipfile.ZipFile(tmp_path / "short.npz", "w") as packed:
+        packed.writestr("B.npy", header.getvalue())
+    with pytest.raises(InputError, match="shorter than its header"):
+        archive.read_arrays(tmp_path / "short.npz")
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    (path := tmp_path / "kept").write_text("old")
+    with pytest.raises(KeyboardInterrupt), archive.replacing(path) as scratch:
+        scratch.write_text("half")
+        raise KeyboardInterrupt
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
