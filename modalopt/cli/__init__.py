@@ -1,1 +1,30 @@
-"""The command line."""
+"""The command line. Each command lives in the module of its name, which is imported only when it runs."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from modalopt.cli.arguments import check_outputs, parser
+from modalopt.cli.output import Output, printable
+from modalopt_solvers.errors import ModaloptError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit codes: 0 done, 1 certificate rejected, 2 bad input, 130 interrupted with nothing to show."""
+    options = parser().parse_args(arguments)
+    try:
+        check_outputs(options)
+        output: Output = import_module(f"modalopt.cli.{options.command}").run(options)
+        print(json.dumps(output.data, allow_nan=False) if options.json else output.text(), flush=True)
+    except ModaloptError as error:
+        print(f"modalopt {options.command}: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(f"modalopt {options.command}: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return output.code

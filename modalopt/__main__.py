@@ -1,0 +1,3 @@
+from modalopt.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,90 @@
+"""The strategies for several classes, each as a series of certified solves."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from modalopt.classification.classifier import STRATEGIES, Classifier, Function
+from modalopt.geometry.prototypes import group_barycenters
+from modalopt.geometry.scatter import cell_means, score
+from modalopt.problems.discriminant import DiscriminantProblem, DiscriminantResult
+from modalopt_solvers.arrays import Floats
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.errors import check_choice
+from modalopt_solvers.result import Status
+from modalopt_solvers.workers import run_jobs
+
+Solved = tuple[DiscriminantProblem, DiscriminantResult]
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    classifier: Classifier
+    results: tuple[DiscriminantResult, ...]
+    """One per function and, for "cldf", the solve that proves that no further function separates the classes."""
+
+    @property
+    def certificate(self) -> Certificate:
+        """The certificates of all solves, as one."""
+        return Certificate.bundle([result.certificate for result in self.results])
+
+
+def fit(
+    problem: DiscriminantProblem, strategy: str, options: Mapping[str, Any], n_jobs: int | None = None
+) -> Fit:
+    """`options` go to each solve. After Ctrl-C, the functions that remain get only their first solution."""
+    check_choice("strategy", strategy, STRATEGIES)
+    classes, options = range(len(problem.labels)), dict(options)
+    if strategy == "cldf":
+        solved = list(_consecutive(problem, options))
+        used = [pair for pair in solved if _separates(pair[1], solved[0][1])] or solved[:1]
+    else:
+        if len(classes) == 2 or strategy == "single":
+            strategy, problems = "single", [problem]
+        elif strategy == "ovo":
+            problems = [problem.variant(groups=[[c], [d]]) for c, d in combinations(classes, 2)]
+        else:
+            problems = [problem.variant(groups=[[c], [d for d in classes if d != c]]) for c in classes]
+        _ = problem.classes.moments, problem.classes.noise  # Computed here once, and not by each worker.
+        results = run_jobs(partial(_solve, options=options), problems, n_jobs if len(problems) > 1 else 1)
+        used = solved = list(zip(problems, results, strict=True))
+    centre = cell_means(problem.table).mean(axis=0)
+    functions = tuple(_function(*pair, centre) for pair in used)
+    classifier = Classifier(
+        strategy, problem.table.variables, problem.labels, centre, functions, options.get("seed", 0)
+    )
+    return Fit(classifier, tuple(result for _, result in solved))
+
+
+def _solve(problem: DiscriminantProblem, options: dict[str, Any]) -> DiscriminantResult:
+    result = problem.solve(**options)
+    if result.interrupted:
+        options["time_limit"] = 0
+    return result
+
+
+def _consecutive(problem: DiscriminantProblem, options: dict[str, Any]) -> Iterator[Solved]:
+    first = result = _solve(problem, options)
+    yield problem, result
+    while _separates(result, first) and not result.interrupted:
+        problem = problem.variant(after=result)
+        yield problem, (result := _solve(problem, options))
+
+
+def _separates(result: DiscriminantResult, first: DiscriminantResult) -> bool:
+    return result.value > 1e-12 * min(max(first.value, 0), 1)
+
+
+def _function(problem: DiscriminantProblem, result: DiscriminantResult, centre: Floats) -> Function:
+    groups = np.full(len(problem.labels), -1)
+    for i, group in enumerate(problem.groups):
+        groups[list(group)] = i
+    codes = groups[problem.classes.codes]
+    table = problem.table if codes.min() >= 0 else problem.table.select(codes >= 0)
+    a, b = np.split(np.zeros(2 * len(centre)) if result.x is None else result.x * np.sqrt(len(table)), 2)
+    barycenters = group_barycenters(score(table, a, b, centre), codes[codes >= 0])
+    return Function(a, b, groups, barycenters, 1e12 if result.status == Status.UNBOUNDED else 1)

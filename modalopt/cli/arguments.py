@@ -1,0 +1,182 @@
+"""The commands' arguments."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any, NoReturn
+
+from modalopt import __version__
+from modalopt_solvers.errors import InputError
+
+INPUTS = ("table", "rows", "problem", "model", "labels", "groups")
+OUTPUTS = ("output", "save", "certificate", "report")
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See '{self.prog} --help'.\n")
+
+
+def parser() -> ArgumentParser:
+    top = _Parser(prog="modalopt", description="Certified optimization models for distribution-valued data.")
+    top.add_argument("--version", action="version", version=f"modalopt {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, **positional: str) -> Any:
+        sub = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        for argument, meaning in positional.items():
+            sub.add_argument(argument, metavar=argument.upper(), help=meaning)
+        sub.add_argument("--json", action="store_true", help="print one JSON object")
+        return sub
+
+    table = "a table of distributions: CSV, TSV, Parquet, xlsx or RData"
+    labels = {
+        "metavar": "FILE_OR_COLUMN",
+        "help": "a file with the columns unit and label, or a column of the table",
+    }
+
+    _solving(command("demo", "fit, prove and verify a discriminant on the 2013 New York flights"), 1e-6)
+
+    sub = command("aggregate", "make a table of distributions from raw rows")
+    sub.add_argument("rows", metavar="ROWS", nargs="+", help="CSV, Parquet or xlsx files, or a glob")
+    sub.add_argument(
+        "--by", metavar="COL", action="append", required=True, help="a column that names the units; repeats"
+    )
+    sub.add_argument(
+        "--values", metavar="COL", action="append", required=True, help="a column to summarise; repeats"
+    )
+    sub.add_argument("--bins", metavar="N", type=int, default=10, help="bins per cell (default 10)")
+    sub.add_argument(
+        "--binning", choices=["equal-weight", "equal-width", "interval", "distinct"], default="equal-weight"
+    )
+    sub.add_argument(
+        "--edges", metavar="X", type=float, nargs="+", help="bin edges, in the place of --binning"
+    )
+    sub.add_argument("--weight", metavar="COL", help="a column of row weights")
+    sub.add_argument(
+        "--label", metavar="COL", action="append", default=[], help="a column to carry along; repeats"
+    )
+    sub.add_argument(
+        "--min-rows", metavar="N", type=int, default=1, help="leave out units with fewer usable rows"
+    )
+    sub.add_argument("-o", "--output", metavar="TABLE", required=True, help="a .csv, .tsv or .parquet file")
+    sub.add_argument("--form", choices=["long", "cells"], default="long", help="the layout of the output")
+    _text(sub)
+
+    sub = command("describe", "print a table's barycenters, variances and correlations", table=table)
+    sub.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
+    _reading(sub)
+
+    sub = command("discriminant", "fit discriminant functions and prove them optimal", table=table)
+    sub.add_argument("--labels", required=True, **labels)
+    sub.add_argument(
+        "--strategy",
+        choices=["single", "ovo", "ova", "cldf"],
+        default="ovo",
+        help="for three or more classes (default ovo)",
+    )
+    sub.add_argument(
+        "--ridge", type=_ridge, default=0, help="a number, or cv to choose it by cross-validation"
+    )
+    sub.add_argument("--cv", metavar="K", type=int, help="cross-validate over K stratified folds")
+    sub.add_argument("--groups", metavar="FILE_OR_COLUMN", help="units that must share a fold")
+    _fitting(sub, 1e-6)
+
+    sub = command("predict", "apply a saved model to a table", model="a file written by --save", table=table)
+    sub.add_argument("-o", "--output", metavar="FILE.csv", help="write the predictions")
+    _reading(sub)
+
+    sub = command("cluster", "run k-means and prove how far it is from the optimum", table=table)
+    sub.add_argument("-k", type=int, required=True, help="the number of clusters")
+    sub.add_argument(
+        "--metric", choices=["wasserstein", "standardized", "mahalanobis"], default="wasserstein"
+    )
+    sub.add_argument("-o", "--output", metavar="FILE.csv", help="write each unit's cluster")
+    _fitting(sub, 1e-4)
+
+    sub = command(
+        "solve",
+        "maximise x'Bx / x'Wx over x >= 0, Ax = 0, Gx >= 0",
+        problem="an .npz file with B, W and optionally A, G",
+    )
+    _solving(sub, 1e-6)
+
+    sub = command("verify", "check a certificate without a solver")
+    sub.add_argument("proof", metavar="CERTIFICATE")
+    sub.add_argument(
+        "--data", dest="table", metavar="TABLE", help="also check that the proof is about this table"
+    )
+    sub.add_argument("--labels", **labels)
+    sub.add_argument("--exact", action="store_true", help="use rational arithmetic")
+    _reading(sub)
+    return top
+
+
+def _solving(sub: Any, gap: float) -> None:
+    group = sub.add_argument_group("solving")
+    group.add_argument("--gap", type=float, default=gap, help=f"the relative gap to prove (default {gap:g})")
+    group.add_argument(
+        "--time-limit", metavar="SECONDS", type=float, default=60, help="per solve (default 60)"
+    )
+    group.add_argument("--method", default="auto", help="the way to a bound (default auto)")
+    group.add_argument("--seed", type=int, default=0)
+    group.add_argument("--certificate", metavar="FILE", help="write the proof")
+    group.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
+
+
+def _fitting(sub: Any, gap: float) -> None:
+    sub.add_argument("--save", metavar="MODEL", help="write the model for predict")
+    sub.add_argument("--jobs", metavar="N", type=int, help="workers for independent solves; -1 for all cores")
+    _solving(sub, gap)
+    _reading(sub)
+
+
+def _reading(sub: Any) -> None:
+    group = sub.add_argument_group("reading the table")
+    group.add_argument("--drop-incomplete", action="store_true", help="leave out units with a missing cell")
+    group.add_argument("--unit", metavar="COL", help="the column of unit names")
+    group.add_argument(
+        "--ignore", metavar="COL", action="append", default=[], help="a column that is no variable; repeats"
+    )
+    group.add_argument(
+        "--ambiguous", metavar="READING", help="interval or number for 155,157; set or atom for {1, 2}"
+    )
+    group.add_argument(
+        "--sheet", metavar="NAME", help="the sheet of a workbook, or the object of an RData file"
+    )
+    _text(group)
+
+
+def _text(group: Any) -> None:
+    group.add_argument(
+        "--decimal",
+        choices=[".", ","],
+        metavar="MARK",
+        help="the decimal mark, where the file does not show it",
+    )
+    group.add_argument("--encoding", metavar="NAME", help="of a text file that is not UTF-8")
+
+
+def _ridge(text: str) -> float | str:
+    return text if text == "cv" else float(text)
+
+
+def check_outputs(options: Namespace) -> None:
+    """Before any work, refuse an output that cannot be written or that would replace an input or another output."""
+    given = vars(options)
+    inputs = [
+        path
+        for name in INPUTS
+        for path in (given[name] if name == "rows" and name in given else [given.get(name)])
+        if path
+    ]
+    taken = {os.path.realpath(path) for path in inputs if os.path.lexists(path)}
+    for path in filter(None, map(given.get, OUTPUTS)):
+        real = Path(os.path.realpath(path))
+        if str(real) in taken:
+            raise InputError(
+                f"{path} is also an input or another output of this command. Choose another name."
+            )
+        if os.path.isdir(real) or not os.path.isdir(real.parent):  # noqa: PTH112
+            raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
+        taken.add(str(real))

@@ -1,0 +1,50 @@
+"""The steps that several commands share: reading the table, the solver's options, and telling its results."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from modalopt.cli.output import Output
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.result import Result
+
+if TYPE_CHECKING:
+    from modalopt.data.table import ModalTable
+
+
+def read_table(options: Namespace) -> "ModalTable":
+    from modalopt.files.reading import read
+
+    named = [vars(options).get(name) for name in ("labels", "groups")]
+    columns = [name for name in named if name and not Path(name).is_file()] + options.ignore
+    keywords = ("drop_incomplete", "unit", "ambiguous", "decimal", "encoding", "sheet")
+    return read(options.table, labels=columns, **{name: getattr(options, name) for name in keywords})
+
+
+def read_labels(source: str | None, table: "ModalTable", options: Namespace) -> Any:
+    from modalopt.files import labels
+
+    return labels.read_labels(source, table, encoding=options.encoding) if source else None
+
+
+def solver_options(options: Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("gap", "time_limit", "method", "seed")}
+
+
+def add_results(output: Output, title: str, results: Mapping[str, Result]) -> None:
+    output.add(
+        title,
+        ["", "status", "value", "bound", "gap", "proof", "seconds"],
+        (
+            [name, r.status, r.value, r.bound, f"{r.gap:.1e}", r.method, f"{r.seconds:.2f}"]
+            for name, r in results.items()
+        ),
+    )
+
+
+def save_certificate(output: Output, certificate: Certificate, path: str | None) -> None:
+    if path:
+        certificate.save(path)
+        output.data["certificate"] = path
+        output.add(f"Certificate written to {path}")

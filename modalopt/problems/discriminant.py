@@ -1,0 +1,162 @@
+"""The linear discriminant function for distributions, as a model."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from modalopt.data.labels import encode_labels
+from modalopt.data.table import ModalTable
+from modalopt.problems.base import Line
+from modalopt.problems.coordinates import Classes, Coordinates, Groups
+from modalopt.problems.fractional import OBJECTIVE, RatioProblem
+from modalopt_solvers.arrays import Floats
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.checker.cone import Ratio
+from modalopt_solvers.checker.tree import demand, read
+from modalopt_solvers.errors import InputError
+from modalopt_solvers.fractional.solve import FractionalResult, solve
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+    from modalopt.problems.linear import NamedVariable
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DiscriminantResult(FractionalResult):
+    """`x` is (a, b). The same coefficients are in `a` and `b` by the variables' names."""
+
+    a: Mapping[str, float] = field(repr=False)
+    b: Mapping[str, float] = field(repr=False)
+    groups: tuple[tuple[str, ...], ...] = field(repr=False)
+    """The classes that the function tells apart. Those in one group count as one."""
+
+
+class DiscriminantProblem(RatioProblem):
+    """The score sum_j a_j Q_j(t) - b_j Q_j(1 - t), with a, b >= 0, whose classes lie furthest apart.
+
+    It maximises the ratio of the scores' between-class to their within-class inertia, over all classes.
+    `labels` has one entry per unit, maps unit names to labels, or names an annotation of the table.
+    `ridge` adds that multiple of each coefficient's total scatter to the diagonal of W.
+    """
+
+    def __init__(self, table: ModalTable, labels: Any, *, ridge: float = 0) -> None:
+        super().__init__()
+        if not (isinstance(ridge, Real) and 0 <= ridge < np.inf):
+            raise InputError(f"ridge must be a finite number of at least 0; got {ridge!r}.")
+        self.labels, codes = encode_labels(labels, table)
+        self.table, self.ridge, self.classes = table, float(ridge), Classes(table, codes)
+        self.groups: Groups = [[code] for code in range(len(self.labels))]
+        self._earlier: list[Floats] = []
+
+    def variant(
+        self,
+        *,
+        groups: Groups | None = None,
+        ridge: float | None = None,
+        after: DiscriminantResult | None = None,
+    ) -> Self:
+        """A problem on the same moments and constraints: between other `groups` of positions in `labels`, with
+        another `ridge`, or uncorrelated with the function that this problem gave in `after`."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), constraints=list(self.constraints))
+        other.groups, other.ridge = groups or self.groups, self.ridge if ridge is None else ridge
+        other._earlier = self._earlier + ([after.certificate.arrays["x"]] if after else [])
+        return other
+
+    @cached_property
+    def a(self) -> "NamedVariable":
+        """The coefficients of the quantile functions, by variable name or position."""
+        return self._variable("a")
+
+    @cached_property
+    def b(self) -> "NamedVariable":
+        """The coefficients of the mirrored quantile functions."""
+        return self._variable("b")
+
+    def _variable(self, name: str) -> "NamedVariable":
+        from modalopt.problems.linear import NamedVariable
+
+        return NamedVariable(self.table.shape[1:], name, self.table.variables)
+
+    @property
+    def variables(self) -> "tuple[cp.Variable, ...]":
+        return self.a, self.b
+
+    def statement(self) -> list[Line]:
+        n, p = self.table.shape
+        ridge = f", ridge {self.ridge:g}" if self.ridge else ""
+        return [
+            Line(f"DiscriminantProblem: {n} units, {p} variables, {len(self.groups)} classes{ridge}", ""),
+            OBJECTIVE,
+            Line("x = (a, b) >= 0", r"x = (a, b) \ge 0"),
+            *[Line("x'(B + W) x_s = 0 for each earlier x_s", r"x^\top (B + W) x_s = 0")]
+            * bool(self._earlier),
+        ]
+
+    def ratio(self) -> Ratio:
+        return self._formulate()[0].problem
+
+    def _formulate(self) -> tuple[Coordinates, dict[str, Any]]:
+        """The coordinates, and the arrays from which `rebuild` makes them again."""
+        A, G = self._added(2 * self.table.shape[1])
+        coordinates = Coordinates.of(self.classes, self.groups, A, G, self.ridge)
+        earlier = np.reshape(self._earlier, (-1, len(coordinates.source)))
+        arrays = {"model_A": A, "model_G": G, "earlier": earlier, "ridge": np.array(self.ridge, float)}
+        if len(coordinates.spanning):
+            arrays |= {"spanning": coordinates.spanning, "orthogonal": coordinates.basis}
+        return coordinates.uncorrelated_with(earlier), arrays
+
+    def solve(self, **options: Any) -> DiscriminantResult:  # type: ignore[override]
+        """Takes the options of `FractionalProblem.solve`."""
+        return super().solve(**options)  # type: ignore[return-value]
+
+    def _solve(self, options: dict[str, Any]) -> DiscriminantResult:
+        started = time.monotonic()
+        coordinates, arrays = self._formulate()
+        result = solve(coordinates.problem, **options, started=started)
+        x, a, b = None, {}, {}
+        if result.x is not None:
+            arrays["x"] = result.x if self.constraints or self._earlier else coordinates.oriented(result.x)
+            x = coordinates.coefficients(arrays["x"])
+            a, b = (dict(zip(self.table.variables, half.tolist(), strict=True)) for half in np.split(x, 2))
+            for name in {"a", "b"} & vars(self).keys():
+                vars(self)[name].value = np.split(x, 2)[name == "b"]
+        groups = tuple(tuple(str(self.labels[code]) for code in group) for group in self.groups)
+        notes = {
+            "model": "discriminant",
+            "variables": list(self.table.variables),
+            "groups": list(map(list, groups)),
+        }
+        notes["classes"] = [str(label) for label in self.labels]
+        certificate = replace(result.certificate, arrays={**result.certificate.arrays, **arrays}, notes=notes)
+        return DiscriminantResult(
+            **vars(result) | {"x": x, "certificate": certificate}, a=a, b=b, groups=groups
+        )
+
+
+def rebuild(certificate: Certificate, table: ModalTable, labels: Any) -> Certificate:
+    """The certificate with the matrices that the data give in the place of its own, which they must resemble."""
+    if labels is None:
+        raise InputError("This certificate is about a discriminant function: give the labels with the table.")
+    arrays, p = certificate.arrays, table.shape[1]
+    names, codes = encode_labels(labels, table)
+    known = {str(name): code for code, name in enumerate(names)}
+    demand(sorted(certificate.notes["classes"]) == sorted(known), "the proof is about other classes")
+    groups = [[known[name] for name in group] for group in certificate.notes["groups"]]
+    A, G = (read(arrays, name, None, 2 * p) for name in ("model_A", "model_G"))
+    coordinates = Coordinates.of(Classes(table, codes), groups, A, G, float(read(arrays, "ridge")), arrays)
+    ours = coordinates.uncorrelated_with(read(arrays, "earlier", None, len(coordinates.source))).problem
+    theirs = Ratio.read(arrays)
+    size = np.sqrt(ours.B.diagonal() + ours.W.diagonal())
+    for mine, stored in ((ours.B, theirs.B), (ours.W, theirs.W)):
+        close = mine.shape == stored.shape and np.all(np.abs(mine - stored) <= 1e-7 * np.outer(size, size))
+        demand(close, "the proof is about other data: B and W differ")
+    sides = " | ".join(" + ".join(group) for group in certificate.notes["groups"])
+    claim = f"discriminant of {sides}" + (f" with ridge {arrays['ridge']:g}" if arrays["ridge"] else "")
+    return replace(certificate, arrays={**arrays, **vars(ours)}, notes={"claim": claim})

@@ -1,0 +1,142 @@
+"""The ratio of two quadratic forms over a cone, as a model."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modalopt.problems.base import Line, Problem
+from modalopt_solvers.archive import PathLike, read_arrays
+from modalopt_solvers.arrays import Floats
+from modalopt_solvers.checker.cone import Ratio
+from modalopt_solvers.clock import Callback
+from modalopt_solvers.errors import InputError
+from modalopt_solvers.fractional.model import constrained, make_ratio
+from modalopt_solvers.fractional.solve import FractionalResult, solve
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+    from modalopt.problems.linear import NamedVariable, Row
+
+OBJECTIVE = Line("maximize   x'Bx / x'Wx", r"\text{maximize} \quad & \frac{x^\top B x}{x^\top W x}")
+
+
+class RatioProblem(Problem):
+    """What the models that reduce to a `Ratio` share."""
+
+    @abstractmethod
+    def ratio(self) -> Ratio:
+        """The matrices and constraints that the solver and the certificate see."""
+
+    def refusal(self, row: "Row") -> str | None:
+        if row.constant:
+            return (
+                "the ratio ignores the scale of x, so a constraint may have no constant term; compare "
+                "coefficients with each other, as in x[0] >= 0.1 * sum(x)"
+            )
+        return None
+
+    def solve(  # type: ignore[override]
+        self,
+        *,
+        gap: float = 1e-6,
+        time_limit: float | None = 60,
+        method: str = "auto",
+        seed: int = 0,
+        solver: str | None = None,
+        callback: Callback | None = None,
+    ) -> FractionalResult:
+        """Find the global maximum and prove it to the relative `gap`, within `time_limit` seconds.
+
+        `solver` names the cvxpy solver of the Dinkelbach steps, and `callback` gets each improvement.
+        """
+        options = {"gap": gap, "time_limit": time_limit, "method": method, "seed": seed}
+        return self._solve(options | {"solver": solver, "callback": callback})
+
+    @abstractmethod
+    def _solve(self, options: dict[str, Any]) -> FractionalResult: ...
+
+    def to_cvxpy(self) -> "cp.Problem":
+        """The doubly non-negative relaxation. X stands for xx', with x in units that give W a unit diagonal."""
+        import cvxpy as cp
+
+        ratio = self.ratio()
+        B, W, A, G = ratio.scaled()
+        lifted = cp.Variable(B.shape, PSD=True, name="X")
+        normals = np.vstack([np.eye(len(B))[ratio.signed], G])
+        rules = [cp.sum(cp.multiply(W, lifted)) == 1]
+        if len(G) or not ratio.signed.all():
+            rules += [normals @ lifted @ normals.T >= 0] if len(normals) else []
+        else:
+            rules.append(lifted >= 0)
+        rules += [A @ lifted == 0] if len(A) else []
+        return cp.Problem(cp.Maximize(cp.sum(cp.multiply(B, lifted))), rules)
+
+    def _added(self, size: int) -> tuple[Floats, Floats]:
+        """The equalities and the inequalities from `subject_to`."""
+        rows = self.rows()
+        equalities, inequalities = (
+            np.array([row.dense(size) for row in rows if row.equality == kind]).reshape(-1, size)
+            for kind in (True, False)
+        )
+        return equalities, inequalities
+
+
+class FractionalProblem(RatioProblem):
+    """Maximise x'Bx / x'Wx subject to x >= 0, `equalities` x = 0 and `inequalities` x >= 0.
+
+    B and W are symmetric and positive semidefinite, of shape (n, n); the constraints have n columns.
+    """
+
+    def __init__(
+        self,
+        B: ArrayLike,
+        W: ArrayLike,
+        equalities: ArrayLike | None = None,
+        inequalities: ArrayLike | None = None,
+    ) -> None:
+        super().__init__()
+        self._given = make_ratio(B, W, equalities, inequalities)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """From an .npz file with the arrays B and W, and optionally A and G."""
+        arrays = read_arrays(path)
+        if not {"B", "W"} <= arrays.keys() <= {"B", "W", "A", "G"}:
+            raise InputError(
+                f"{path} holds the arrays {', '.join(arrays) or '(none)'}. It needs B and W, may have A and G, "
+                "and nothing else: save it with numpy.savez(path, B=B, W=W)."
+            )
+        return cls(arrays["B"], arrays["W"], arrays.get("A"), arrays.get("G"))
+
+    @cached_property
+    def x(self) -> "NamedVariable":
+        from modalopt.problems.linear import NamedVariable
+
+        return NamedVariable((len(self._given.B),), "x")
+
+    @property
+    def variables(self) -> "tuple[cp.Variable, ...]":
+        return (self.x,)
+
+    def statement(self) -> list[Line]:
+        given = self._given
+        lines = [
+            Line(f"FractionalProblem: {len(given.B)} coefficients", ""),
+            OBJECTIVE,
+            Line("x >= 0", r"x \ge 0"),
+        ]
+        lines += [Line(f"Ax = 0 ({len(given.A)} rows)", "Ax = 0")] * bool(len(given.A))
+        return lines + [Line(f"Gx >= 0 ({len(given.G)} rows)", r"Gx \ge 0")] * bool(len(given.G))
+
+    def ratio(self) -> Ratio:
+        return constrained(self._given, *self._added(len(self._given.B)))
+
+    def _solve(self, options: dict[str, Any]) -> FractionalResult:
+        result = solve(self.ratio(), **options)
+        if "x" in vars(self):
+            self.x.value = result.x
+        return result
