@@ -97,6 +97,9 @@ class Column:
             for name in ("starts", "lower", "upper", "weight")
         )
 
+    def __hash__(self) -> int:
+        return hash(tuple((array + 0).tobytes() for array in (self.lower, self.upper, self.weight)))
+
     @property
     def counts(self) -> Ints:
         """The number of bins in each cell."""
@@ -112,6 +115,15 @@ class Column:
         first = self.weight[: self.starts[1]]
         same = (self.counts == len(first)).all() and (self.weight.reshape(-1, len(first)) == first).all()
         return first if same else None
+
+    def means(self) -> Floats:
+        """The mean of each cell."""
+        first = self.starts[:-1]
+        origin = np.clip(0, self.lower[first], self.upper[self.starts[1:] - 1])
+        shift = np.repeat(origin, self.counts)
+        centres = ((self.lower - shift) + (self.upper - shift)) / 2
+        means: Floats = origin + np.add.reduceat(self.weight * centres, first)
+        return means
 
     def take(self, cells: Ints) -> Self:
         """The cells at the given non-negative positions."""

@@ -1,0 +1,67 @@
+"""What the dense and the ragged form of a table both offer, and the choice between them."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol, Self, TypeAlias
+
+import numpy as np
+
+from modalopt.curves.dense import DenseRows, weighted_sum_on
+from modalopt.curves.grid import Arrays, Bins, Grid
+from modalopt_solvers.arrays import Floats, Ints
+
+Part: TypeAlias = Literal["whole", "even", "odd"]
+
+
+class Rows(Protocol):
+    """n rows of p functions on [0, 1].
+
+    A `root` defines the squared distance as the integral of |root D(t)|^2, with D the difference of two
+    rows. It has shape (p, p), or (p,) for a diagonal matrix.
+    """
+
+    def __len__(self) -> int: ...
+
+    def take(self, rows: Ints) -> Self:
+        """The given rows."""
+
+    def centres(self, codes: Ints, weights: Floats) -> Self:
+        """The weighted mean of each group. Every code up to the largest must have some weight."""
+
+    def moments(self, codes: Ints, weights: Floats, diagonal: bool = False) -> tuple[Self, Floats]:
+        """The `centres`, and each group's scatter about its own: (k, p, p), or (k, p) if `diagonal`."""
+
+    def distances(self, other: Self | None, root: Floats) -> Floats:
+        """Squared distances to the rows of `other`, or among these rows."""
+
+    def bins(self, variable: int) -> Arrays:
+        """One variable's non-decreasing functions, as distributions."""
+
+
+def rows_of(columns: Sequence[Bins], part: Part = "whole") -> Rows:
+    """The quantile functions of `columns`, or their parts that are even or odd about 1/2."""
+    if grid := Grid.of(columns, "none" if part == "whole" else "halves"):
+        return DenseRows.of(columns, grid, {"whole": 0, "even": 1, "odd": -1}[part])
+    from modalopt.curves.ragged import RaggedRows
+
+    rows = RaggedRows.of(columns)
+    return rows if part == "whole" else rows.part(1 if part == "even" else -1)
+
+
+def cross_distances(columns: Sequence[Bins], others: Sequence[Bins], root: Floats) -> Floats:
+    """Squared distances from each row of `columns` to each row of `others`."""
+    if grid := Grid.of([*columns, *others]):
+        return DenseRows.of(columns, grid).distances(DenseRows.of(others, grid), root)
+    from modalopt.curves.ragged import RaggedRows
+
+    return RaggedRows.of(columns).distances(RaggedRows.of(others), root)
+
+
+def weighted_sum(columns: Sequence[Bins], a: Floats, b: Floats, centre: Floats) -> Arrays:
+    """Each row's sum_j a_j (Q_j(t) - centre_j) - b_j (Q_j(1 - t) - centre_j), for a, b >= 0."""
+    used = np.flatnonzero(a + b) if (a + b).any() else np.zeros(1, np.int64)
+    columns, a, b, centre = [columns[j] for j in used], a[used], b[used], centre[used]
+    if grid := Grid.of(columns, "mirror" if b.any() else "none"):
+        return weighted_sum_on(grid, columns, a, b, centre)
+    from modalopt.curves.ragged import RaggedRows
+
+    return RaggedRows.of(columns).weighted_sum(a, b, centre).bins(0)

@@ -1,0 +1,22 @@
+"""Barycenters of groups of cells, and distances to them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modalopt.curves.rows import cross_distances, rows_of
+from modalopt.data.column import Column
+from modalopt_solvers.arrays import Floats, Ints
+
+
+def group_barycenters(column: Column, codes: Ints, weights: Floats | None = None) -> Column:
+    """One cell for each code from 0 up, none of which may be empty."""
+    weights = np.ones(len(column)) if weights is None else weights
+    return Column(*rows_of([column]).centres(np.asarray(codes, np.int64), weights).bins(0))
+
+
+def squared_distances(
+    columns: Sequence[Column], prototypes: Sequence[Column], root: Floats | None = None
+) -> Floats:
+    """From each of n rows to each of k prototype rows, (n, k), in time near the sum of their sizes."""
+    return cross_distances(columns, prototypes, np.ones(len(columns)) if root is None else root)

@@ -1,0 +1,64 @@
+"""Between- and within-class matrices of the discriminant score, and the score itself.
+
+With e(t) = (Q(t) + Q(1 - t)) / 2 and o(t) = (Q(t) - Q(1 - t)) / 2, the score is
+sum_j (a_j - b_j) e_j + (a_j + b_j) o_j. Even and odd functions are orthogonal, so each matrix has two blocks.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modalopt.curves.rows import rows_of, weighted_sum
+from modalopt.data.column import Column
+from modalopt.data.table import ModalTable
+from modalopt_solvers.arrays import Floats, as_finite
+from modalopt_solvers.errors import InputError
+
+
+class ClassMoments:
+    """Each class's size, barycenter and scatter. `codes` numbers the classes from 0, with none empty."""
+
+    def __init__(self, table: ModalTable, codes: ArrayLike) -> None:
+        codes, ones = np.asarray(codes, np.int64), np.ones(len(table))
+        self.counts = np.bincount(codes)
+        self._blocks = [
+            rows_of(table.columns, "even").moments(codes, ones),
+            rows_of(table.columns, "odd").moments(codes, ones),
+        ]
+
+    def scatter(self, groups: Sequence[Sequence[int]] | None = None) -> tuple[Floats, Floats]:
+        """(between, within) as sums over units, each (2, p, p): the even block, then the odd one.
+
+        Each of `groups` lists classes that count as one; unlisted classes are left out.
+        """
+        groups = [[code] for code in range(len(self.counts))] if groups is None else groups
+        classes = np.concatenate(groups).astype(np.int64)
+        merged = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        counts = self.counts[classes].astype(float)
+        between, within = [], []
+        for all_centres, scatters in self._blocks:
+            centres, inside = all_centres.take(classes), sum(scatters[code] for code in classes)
+            if len(classes) > len(groups):
+                centres, among = centres.moments(merged, counts)
+                inside = inside + among.sum(0)
+            within.append(inside)
+            between.append(
+                centres.moments(np.zeros(len(groups), np.int64), np.bincount(merged, counts))[1][0]
+            )
+        return np.array(between), np.array(within)
+
+
+def cell_means(table: ModalTable) -> Floats:
+    """The mean of every cell, of shape (n, p)."""
+    return np.column_stack([column.means() for column in table.columns])
+
+
+def score(table: ModalTable, a: ArrayLike, b: ArrayLike, centre: ArrayLike | None = None) -> Column:
+    """Each unit's sum_j a_j Q_j(t) - b_j Q_j(1 - t), after `centre` is subtracted from the variables."""
+    p = table.shape[1]
+    a, b = as_finite(a, "a", 1), as_finite(b, "b", 1)
+    centre = np.zeros(p) if centre is None else as_finite(centre, "centre", 1)
+    if not len(a) == len(b) == len(centre) == p or min(a.min(), b.min()) < 0:
+        raise InputError(f"a, b and centre need one entry for each of {p} variables, with a, b >= 0.")
+    return Column(*weighted_sum(table.columns, a, b, centre))
