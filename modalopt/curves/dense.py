@@ -68,11 +68,15 @@ class DenseRows:
             scatters.append(np.einsum("ij,ij->i", flat, flat) if diagonal else flat @ flat.T)
         return type(self)(origins.coarse, fine, self.widths), np.array(scatters)
 
+    def gaps(self, origin: Self, diagonal: bool = False) -> Floats:
+        flat = self._coordinates(origin, np.arange(len(self)))
+        products: Floats = np.square(flat).sum(2) if diagonal else flat @ flat.swapaxes(1, 2)
+        return products
+
     def points(self, root: Floats, origin: Self | None = None) -> Floats:
         """Coordinates, from the first row of `origin` or of these rows, that keep all distances."""
         first = (self if origin is None else origin).take(np.zeros(1, np.int64))
-        values = _orthonormal(self._minus(first, np.arange(len(self))), self.widths)
-        return whitened(values.transpose(2, 0, 1, 3).reshape(len(self), len(values), -1), root)
+        return whitened(self._coordinates(first, np.arange(len(self))), root)
 
     def distances(self, other: Self | None, root: Floats) -> Floats:
         x = self.points(root, other)
@@ -89,15 +93,16 @@ class DenseRows:
             rows, others = np.nonzero(part < 1e-4 * scale)  # These lost digits, and are done directly.
             for at in range(0, len(rows), batch):
                 i, k = rows[at : at + batch], others[at : at + batch]
-                values = self._minus((self if other is None else other).take(k), start + i)
-                flat = (
-                    _orthonormal(values, self.widths).transpose(2, 0, 1, 3).reshape(len(i), len(values), -1)
-                )
+                flat = self._coordinates((self if other is None else other).take(k), start + i)
                 part[i, k] = np.square(whitened(flat, root)).sum(1)
         return squared
 
     def bins(self, variable: int) -> Arrays:
         return _bins(self.coarse[variable] + (0 if self.fine is None else self.fine[variable]), self.widths)
+
+    def _coordinates(self, other: Self, rows: Ints) -> Floats:
+        values = _orthonormal(self._minus(other, rows), self.widths)
+        return values.transpose(2, 0, 1, 3).reshape(len(rows), len(values), -1)
 
     def _minus(self, other: Self, rows: Ints) -> Floats:
         values = self.coarse.take(rows, axis=2)

@@ -98,6 +98,9 @@ class RaggedRows:
         scatter -= centres._products(origins, each, np.bincount(codes, weights), each, diagonal)
         return centres, np.maximum(scatter, 0) if diagonal else scatter
 
+    def gaps(self, origin: Self, diagonal: bool = False) -> Floats:
+        return self._products(origin, np.zeros(len(self), np.int64), np.ones(len(self)), None, diagonal)
+
     def squares(self, other: Self, partners: Ints, root: Floats) -> Floats:
         """The squared distance from each row to the row of `other` that is its partner."""
         form, out = _form(root), np.empty(len(self))
@@ -198,13 +201,16 @@ class RaggedRows:
         pieces, spans = _add_up(self.pieces, flat, np.tile(factors, len(groups) - 1), groups)
         return pieces, spans.reshape(*terms.shape[:-2], 2)
 
-    def _shapes(self, origin: Self, variables: Sequence[int]) -> tuple[Self, Floats]:
-        """Some variables less those of the row `origin`, with means taken out; and those means less `base`."""
-        spans, subtracted = self.spans[:, variables].transpose(1, 2, 0, 3).copy(), origin.spans[0, variables]
+    def _shapes(self, origin: Self) -> tuple[Self, Floats]:
+        """The rows less the one of `origin`, with means taken out; and those means less `base`."""
+        spans, subtracted = self.spans.transpose(1, 2, 0, 3).copy(), origin.spans[0]
         pieces, into = _allocate(_lengths(spans) + _lengths(subtracted)[..., None])
-        for at in np.ndindex(subtracted.shape[:2]):
+
+        def subtract(at: tuple[int, ...]) -> None:
             sums.differences(self.pieces, spans[at], origin.pieces, subtracted[at][0], pieces, into[at])
-        shapes = type(self)(pieces, into.transpose(2, 0, 1, 3).copy(), np.zeros((len(self), len(variables))))
+
+        in_threads(subtract, np.ndindex(subtracted.shape[:2]), len(pieces))
+        shapes = type(self)(pieces, into.transpose(2, 0, 1, 3).copy(), np.zeros(self.base.shape))
         means = shapes._coordinates(shapes.base, np.array([0.5]))[..., ::2].sum(2) * np.sqrt(0.5)
         sums.raise_by(pieces, shapes.spans.reshape(-1, 2), np.repeat(-means, 2))
         return shapes, means
@@ -213,8 +219,8 @@ class RaggedRows:
         """Distances to a few long rows, as |x|^2 - 2 <x, g> + |g|^2 for shapes, with locations apart."""
         (n, p), k, origin, form = self.base.shape, len(other), self.typical(), _form(root)
         zero = type(self)(np.array([[0.5, 0, 0]]), np.tile([0, 1], (1, p, 2, 1)), np.zeros((1, p)))
-        long, long_means = other._shapes(origin, range(p))
-        shapes, means = self._shapes(origin, range(p))
+        long, long_means = other._shapes(origin)
+        shapes, means = self._shapes(origin)
 
         def products(job: tuple[int, ...]) -> Floats:
             c, j, half = job

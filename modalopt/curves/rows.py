@@ -30,6 +30,9 @@ class Rows(Protocol):
     def moments(self, codes: Ints, weights: Floats, diagonal: bool = False) -> tuple[Self, Floats]:
         """The `centres`, and each group's scatter about its own: (k, p, p), or (k, p) if `diagonal`."""
 
+    def gaps(self, origin: Self, diagonal: bool = False) -> Floats:
+        """The integral of D D' for each row less the one row of `origin`: (n, p, p), or (n, p)."""
+
     def distances(self, other: Self | None, root: Floats) -> Floats:
         """Squared distances to the rows of `other`, or among these rows."""
 
@@ -47,7 +50,7 @@ def rows_of(columns: Sequence[Bins], part: Part = "whole") -> Rows:
     return rows if part == "whole" else rows.part(1 if part == "even" else -1)
 
 
-def cross_distances(columns: Sequence[Bins], others: Sequence[Bins], root: Floats) -> Floats:
+def distances_across(columns: Sequence[Bins], others: Sequence[Bins], root: Floats) -> Floats:
     """Squared distances from each row of `columns` to each row of `others`."""
     if grid := Grid.of([*columns, *others]):
         return DenseRows.of(columns, grid).distances(DenseRows.of(others, grid), root)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from modalopt.curves.rows import cross_distances, rows_of
+from modalopt.curves.rows import distances_across, rows_of
 from modalopt.data.column import Column
 from modalopt_solvers.arrays import Floats, Ints
 
@@ -19,4 +19,4 @@ def squared_distances(
     columns: Sequence[Column], prototypes: Sequence[Column], root: Floats | None = None
 ) -> Floats:
     """From each of n rows to each of k prototype rows, (n, k), in time near the sum of their sizes."""
-    return cross_distances(columns, prototypes, np.ones(len(columns)) if root is None else root)
+    return distances_across(columns, prototypes, np.ones(len(columns)) if root is None else root)

@@ -4,11 +4,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from rationals import KINDS, awkward_table, embed, scatter
 
 from modalopt import Distribution, ModalTable
 from modalopt.geometry.prototypes import group_barycenters, squared_distances
 from modalopt.geometry.scatter import ClassMoments, cell_means, score
+from rationals import KINDS, awkward_table, embed, scatter
 
 
 def assert_blocks(table, codes, groups, tolerance):

@@ -1,0 +1,106 @@
+"""A fitted k-means model: prototypes under a metric."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from modalopt.clustering.search import Partition
+from modalopt.clustering.space import UnitSpace
+from modalopt.data.column import Column
+from modalopt.data.table import ModalTable, place
+from modalopt.geometry.distances import check_fits
+from modalopt.geometry.huygens import InertiaSplit
+from modalopt.geometry.metric import METRICS, Metric, aligned
+from modalopt.geometry.named import NamedArray, named
+from modalopt.geometry.prototypes import squared_distances
+from modalopt_solvers import archive
+from modalopt_solvers.arrays import Array, Ints, as_finite
+from modalopt_solvers.errors import InputError
+from modalopt_solvers.parallel import in_threads
+
+_BINS = ("lower", "upper", "weight")
+
+
+@dataclass(frozen=True, eq=False)
+class KMeansModel:
+    """`prototypes` has one unit per cluster. `sizes` and `split` describe the table that was clustered."""
+
+    prototypes: ModalTable
+    metric: Metric
+    sizes: Ints
+    split: InertiaSplit
+
+    @classmethod
+    def of(cls, space: UnitSpace, partition: Partition) -> Self:
+        sizes, variables = np.bincount(partition.labels), space.table.variables
+        names = tuple(map(str, range(len(sizes)))), variables
+        split = InertiaSplit.of(
+            partition.centres, partition.scatters, sizes.astype(float), space.metric, names
+        )
+        bins = in_threads(partition.centres.bins, range(len(variables)), space.table.nbytes / 24)
+        columns = tuple(Column(*arrays) for arrays in bins)
+        return cls(ModalTable(columns, *names), space.metric, sizes, split)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.prototypes.variables
+
+    def transform(self, table: ModalTable) -> NamedArray:
+        """The distance from each unit to each prototype, (n, k). Variables are matched by name."""
+        check_fits(len(table), len(self.sizes))
+        squares = squared_distances(
+            aligned(table, self.variables).columns, self.prototypes.columns, self.metric.root
+        )
+        return named(np.sqrt(squares), table.units, self.prototypes.units)
+
+    def predict(self, table: ModalTable) -> Ints:
+        """The nearest prototype of each unit."""
+        labels: Ints = np.asarray(self.transform(table)).argmin(1)
+        return labels
+
+    def save(self, path: archive.PathLike) -> None:
+        cells = Column.concatenate(self.prototypes.columns)
+        arrays = {name: getattr(cells, name) for name in (*_BINS, "starts")}
+        arrays |= {"root": self.metric.root, "sizes": self.sizes}
+        arrays |= {"by_cluster": self.split.by_cluster, "by_cell": self.split.by_cell}
+        header = {"kind": "kmeans", "metric": self.metric.name, "variables": self.variables}
+        archive.save(path, "model", 1, header, arrays)
+
+    @classmethod
+    def load(cls, path: archive.PathLike) -> Self:
+        header, arrays = archive.load(path, "model", 1)
+        if header.get("kind") != "kmeans":
+            raise InputError(f"{path} holds a {header.get('kind')} model, but a kmeans model is needed here.")
+        try:
+            return cls._from_arrays(header, arrays)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is a damaged model ({error}). Fit and save it again.") from error
+
+    @classmethod
+    def _from_arrays(cls, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
+        variables, k = tuple(map(str, header["variables"])), len(arrays["sizes"])
+        p, clusters, metric = len(variables), tuple(map(str, range(k))), header["metric"]
+        starts, count = arrays["starts"], len(arrays["lower"])
+        shapes = dict.fromkeys(_BINS, (count,)) | {
+            "starts": (k * p + 1,),
+            "sizes": (k,),
+            "by_cluster": (2, k),
+        }
+        shapes |= {"by_cell": (2, k, p), "root": (p, p) if metric == "mahalanobis" else (p,)}
+        if metric not in METRICS or any(
+            as_finite(arrays[name], name).shape != shapes[name] for name in shapes
+        ):
+            raise ValueError("its arrays do not fit its header")
+        if not k * p or starts[0] != 0 or starts[-1] != count or (starts[1:] <= starts[:-1]).any():
+            raise ValueError("its cells do not cover its bins")
+        lower, upper, weight = (as_finite(arrays[name], name) for name in _BINS)
+        cell = np.repeat(np.arange(k * p), np.diff(starts))
+        cells = Column.from_bins(
+            cell, lower, upper, weight, k * p, lambda i: place(str(i % k), variables[i // k])
+        )
+        prototypes = ModalTable(
+            tuple(cells.take(j * k + np.arange(k)) for j in range(p)), clusters, variables
+        )
+        split = InertiaSplit(clusters, variables, arrays["by_cluster"], arrays["by_cell"])
+        return cls(prototypes, Metric(metric, as_finite(arrays["root"], "root")), arrays["sizes"], split)

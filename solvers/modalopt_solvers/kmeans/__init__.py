@@ -1,0 +1,1 @@
+"""k-means on points: local search, size-bounded assignment, and bounds."""
