@@ -9,7 +9,32 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "modalopt.classification.validation": ["cross_validate"],
     "modalopt.data.distribution": ["Distribution"],
+    "modalopt.estimators.discriminant": ["WassersteinDiscriminant"],
+    "modalopt.estimators.kmeans": ["WassersteinKMeans"],
+    "modalopt.files.aggregation": ["aggregate"],
+    "modalopt.files.labels": ["read_labels"],
+    "modalopt.files.reading": ["read"],
+    "modalopt.files.writing": ["to_pandas", "write"],
+    "modalopt.geometry.distances": ["distance", "pairwise_distances"],
+    "modalopt.geometry.statistics": [
+        "barycenter",
+        "correlation",
+        "covariance",
+        "inertia",
+        "standardize",
+        "std",
+        "variance",
+    ],
+    "modalopt.models": ["load_model"],
+    "modalopt.problems.discriminant": ["DiscriminantProblem"],
+    "modalopt.problems.fractional": ["FractionalProblem"],
+    "modalopt.problems.kmeans": ["KMeansProblem"],
+    "modalopt.verification": ["verify"],
+    "modalopt_solvers.certificate": ["Certificate"],
+    "modalopt_solvers.checker": ["Verdict"],
+    "modalopt_solvers.result": ["Result", "Status"],
     "modalopt.data.table": ["ModalTable"],
     "modalopt_solvers.errors": ["InputError", "ModaloptError"],
 }
@@ -18,6 +43,8 @@ __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("datasets", "plots"):
+        return import_module(f"modalopt.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'modalopt' has no attribute {name!r}")
     return getattr(import_module(_MODULES[name]), name)

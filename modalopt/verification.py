@@ -13,9 +13,9 @@ from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.checker.tree import Rejected, demand
 from modalopt_solvers.errors import InputError
 
-MODELS = {"discriminant": "modalopt.problems.discriminant"}
-"""For each model, the module whose `rebuild(certificate, table, labels)` makes its matrices from data,
-and says in the note "claim" what they model."""
+MODELS = {"discriminant": "modalopt.problems.discriminant", "kmeans": "modalopt.problems.kmeans"}
+"""For each model, the module whose `recheck(certificate, table, labels, exact)` rebuilds its matrices from
+data and runs the checker on them."""
 
 
 def verify(
@@ -32,49 +32,56 @@ def verify(
     """
     if not isinstance(certificate, Certificate):
         certificate = Certificate.load(certificate)
-    if table is None and labels is not None:
-        raise InputError("Labels are checked with their table: give that too.")
+    if not isinstance(table, ModalTable) and (table is not None or labels is not None):
+        raise InputError(
+            f"The data must be a ModalTable, as modalopt.read gives; got {type(table).__name__}."
+        )
     if certificate.kind == "bundle":
         return _verify_bundle(certificate, table, labels, exact)
-    verdict = check(certificate, exact=exact)
-    if table is None or not verdict.valid:
-        return verdict
+    holds_table = certificate.kind == "partition" and "distances" not in certificate.arrays
+    if not holds_table:
+        verdict = check(certificate, exact=exact)
+        if table is None or not verdict.valid:
+            return verdict
     try:
-        rebuilt = _rebuilt(certificate, table, labels)
+        verdict = _recheck(certificate, table, labels, exact)
     except Rejected as rejection:
         return Verdict(False, reason=str(rejection))
-    verdict = check(rebuilt, exact=exact)
-    claim = f"{rebuilt.notes['claim']}: {verdict.claim}"
-    return replace(verdict, reason=f"on the matrices rebuilt from the data, {verdict.reason}", claim=claim)
+    return verdict if table is None else replace(verdict, reason=f"on the given data, {verdict.reason}")
 
 
-def _rebuilt(certificate: Certificate, table: ModalTable, labels: Any) -> Certificate:
+def _recheck(certificate: Certificate, table: ModalTable | None, labels: Any, exact: bool) -> Verdict:
     notes = certificate.notes
     demand(str(notes.get("model")) in MODELS, "the proof is about matrices that were not built from a table")
     try:
-        demand(sorted(notes["variables"]) == sorted(table.variables), "the proof is about other variables")
-        ordered = table.select(variables=list(notes["variables"]))
-        rebuilt: Certificate = import_module(MODELS[notes["model"]]).rebuild(certificate, ordered, labels)
-    except InputError:
-        raise
+        if table is not None:
+            demand(
+                sorted(notes["variables"]) == sorted(table.variables), "the proof is about other variables"
+            )
+            table = table.select(variables=list(notes["variables"]))
+        verdict: Verdict = import_module(MODELS[notes["model"]]).recheck(certificate, table, labels, exact)
     except (IndexError, KeyError, TypeError, ValueError) as error:
+        if isinstance(error, InputError) and table is not None:
+            raise
         raise Rejected(f"the certificate's account of its data is damaged ({error!r})") from error
-    return rebuilt
+    return verdict
 
 
 def _verify_bundle(bundle: Certificate, table: ModalTable | None, labels: Any, exact: bool) -> Verdict:
     parts = tuple(verify(part, table, labels, exact=exact) for part in bundle.parts)
-    for i, part in enumerate(parts, 1):
+    for i, (certificate, part) in enumerate(zip(bundle.parts, parts, strict=True)):
         if not part.valid:
-            return Verdict(False, reason=f"part {i}: {part.reason}", parts=parts)
-    for i, certificate in enumerate(bundle.parts):
-        earlier = certificate.arrays.get("earlier", ())
-        if np.size(earlier) and not np.array_equal(
-            earlier, [part.arrays.get("x", ()) for part in bundle.parts[:i]]
+            return Verdict(False, reason=f"part {i + 1}: {part.reason}", parts=parts)
+        earlier, before = (
+            certificate.arrays.get("earlier", ()),
+            [one.arrays.get("x") for one in bundle.parts[:i]],
+        )
+        if np.size(earlier) and not (
+            np.shape(earlier)[:1] == (i,) and all(map(np.array_equal, earlier, before))
         ):
             return Verdict(
                 False, reason=f"part {i + 1} does not follow from the parts before it", parts=parts
             )
     if not parts or len(parts) != bundle.notes.get("count"):
         return Verdict(False, reason="a part is missing", parts=parts)
-    return Verdict(True, reason=f"all {len(parts)} parts are valid", parts=parts)
+    return Verdict(True, reason=f"all {len(parts)} parts hold", parts=parts)

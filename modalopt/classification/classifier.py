@@ -1,17 +1,20 @@
 """A fitted classifier: discriminant functions, their class barycenters, and the rule that combines them."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from modalopt.data.column import Column
+from modalopt.data.packing import pack, unpack
 from modalopt.data.table import ModalTable
+from modalopt.geometry.metric import aligned
 from modalopt.geometry.prototypes import squared_distances
 from modalopt.geometry.scatter import score
 from modalopt_solvers import archive
-from modalopt_solvers.arrays import Array, Floats, Ints
+from modalopt_solvers.arrays import Array, Floats, Ints, as_finite
 
 STRATEGIES = ("single", "ovo", "ova", "cldf")
 
@@ -41,7 +44,7 @@ class Classifier:
 
     def transform(self, table: ModalTable) -> ModalTable:
         """Each unit's score distributions, one variable per function."""
-        table = table.select(variables=list(self.variables))
+        table = aligned(table, self.variables)
         scores = tuple(score(table, function.a, function.b, self.centre) for function in self.functions)
         return ModalTable(
             scores, table.units, tuple(f"score{i + 1}" for i in range(len(scores))), table.annotations
@@ -88,11 +91,33 @@ class Classifier:
             name: np.array([getattr(f, name) for f in self.functions])
             for name in ("a", "b", "groups", "weight")
         }
-        barycenters = Column.concatenate([function.barycenters for function in self.functions])
-        arrays |= {"classes": self.classes, "centre": self.centre, **barycenters.packed("barycenters")}
+        arrays |= {"classes": self.classes, "centre": self.centre} | pack(
+            [f.barycenters for f in self.functions]
+        )
         archive.save(path, "model", 1, header, arrays)
 
     @classmethod
-    def restore(cls, header: dict[str, object], arrays: dict[str, Array]) -> Self:
-        """From what `save` wrote."""
-        raise NotImplementedError
+    def restore(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
+        """From what `save` wrote. Damage raises KeyError, TypeError or ValueError."""
+        variables, strategy, classes = (
+            tuple(map(str, header["variables"])),
+            header["strategy"],
+            arrays["classes"],
+        )
+        a, b, weights, centre = (as_finite(arrays[name], name) for name in ("a", "b", "weight", "centre"))
+        groups, count = arrays["groups"], len(weights)
+        shapes = [(count, len(variables))] * 2 + [
+            (count,),
+            (len(variables),),
+            (count, len(classes)),
+            (len(classes),),
+        ]
+        if (
+            strategy not in STRATEGIES
+            or [array.shape for array in (a, b, weights, centre, groups, classes)] != shapes
+        ):
+            raise ValueError("its arrays do not fit its header")
+        if groups.dtype != np.int64 or groups.min() < -1 or groups.max(axis=1).min() < 1:
+            raise ValueError("a function has fewer than two classes")
+        functions = map(Function, a, b, groups, unpack(arrays, (groups.max(axis=1) + 1).tolist()), weights)
+        return cls(strategy, variables, classes, centre, tuple(functions), int(header["seed"]))

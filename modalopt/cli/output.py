@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from modalopt_solvers.result import Progress
+    from modalopt_solvers.clock import Progress
 
 
 @dataclass

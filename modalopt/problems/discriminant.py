@@ -16,6 +16,7 @@ from modalopt.problems.coordinates import Classes, Coordinates, Groups
 from modalopt.problems.fractional import OBJECTIVE, RatioProblem
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.checker.tree import demand, read
 from modalopt_solvers.errors import InputError
@@ -103,7 +104,7 @@ class DiscriminantProblem(RatioProblem):
         return self._formulate()[0].problem
 
     def _formulate(self) -> tuple[Coordinates, dict[str, Any]]:
-        """The coordinates, and the arrays from which `rebuild` makes them again."""
+        """The coordinates, and the arrays from which `recheck` makes them again."""
         A, G = self._added(2 * self.table.shape[1])
         coordinates = Coordinates.of(self.classes, self.groups, A, G, self.ridge)
         earlier = np.reshape(self._earlier, (-1, len(coordinates.source)))
@@ -140,8 +141,8 @@ class DiscriminantProblem(RatioProblem):
         )
 
 
-def rebuild(certificate: Certificate, table: ModalTable, labels: Any) -> Certificate:
-    """The certificate with the matrices that the data give in the place of its own, which they must resemble."""
+def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:
+    """Check the proof on the matrices that the data give, which its own must resemble."""
     if labels is None:
         raise InputError("This certificate is about a discriminant function: give the labels with the table.")
     arrays, p = certificate.arrays, table.shape[1]
@@ -159,4 +160,5 @@ def rebuild(certificate: Certificate, table: ModalTable, labels: Any) -> Certifi
         demand(close, "the proof is about other data: B and W differ")
     sides = " | ".join(" + ".join(group) for group in certificate.notes["groups"])
     claim = f"discriminant of {sides}" + (f" with ridge {arrays['ridge']:g}" if arrays["ridge"] else "")
-    return replace(certificate, arrays={**arrays, **vars(ours)}, notes={"claim": claim})
+    verdict = check(replace(certificate, arrays={**arrays, **vars(ours)}), exact=exact)
+    return replace(verdict, claim=f"{claim}: {verdict.claim}")

@@ -29,7 +29,9 @@ class Branch(Generic[Region]):
         if level < self.level:
             self.leaf, self.level = leaf, level
 
-    def split(self, regions: Sequence[Region], join: Callable[[tuple[Node, ...]], Node]) -> Sequence["Branch[Region]"]:
+    def split(
+        self, regions: Sequence[Region], join: Callable[[tuple[Node, ...]], Node]
+    ) -> Sequence["Branch[Region]"]:
         """`join` makes this branch's proof from those of `regions`."""
         self.children, self.join = [Branch(region) for region in regions], join
         return self.children

@@ -4,9 +4,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Real
+from typing import NamedTuple
 
 from modalopt_solvers.errors import InputError
-from modalopt_solvers.result import Progress
+
+
+class Progress(NamedTuple):
+    """The best value and the best proven bound at a moment of a solve."""
+
+    seconds: float
+    value: float
+    bound: float
+
 
 Callback = Callable[[Progress], None]
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
 from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.clock import Clock, Progress
 
 
 class Status(StrEnum):
@@ -19,13 +20,12 @@ class Status(StrEnum):
     UNKNOWN = "unknown"
     """Stopped with no solution."""
 
-
-class Progress(NamedTuple):
-    """The best value and the best proven bound at a moment of a solve."""
-
-    seconds: float
-    value: float
-    bound: float
+    @classmethod
+    def of(cls, solved: bool, closed: bool) -> "Status":
+        """From whether there is a solution, and whether the proof closes the gap."""
+        return (
+            (cls.OPTIMAL if closed else cls.FEASIBLE) if solved else cls.INFEASIBLE if closed else cls.UNKNOWN
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,6 +43,22 @@ class Result:
     progress: tuple[Progress, ...] = field(default=(), repr=False)
     interrupted: bool = field(default=False, repr=False)
     """Whether Ctrl-C ended the solve."""
+
+    @classmethod
+    def of(
+        cls, status: Status, gap: float, method: str, certificate: Certificate, clock: Clock, **solution: Any
+    ) -> Self:
+        claim = {
+            "value": float(certificate.value),
+            "bound": float(certificate.bound),
+            "certificate": certificate,
+        }
+        record = {
+            "seconds": clock.elapsed,
+            "progress": tuple(clock.progress),
+            "interrupted": clock.interrupted,
+        }
+        return cls(status=status, gap=float(gap), method=method, **claim | record | solution)
 
     def summary(self) -> dict[str, Any]:
         """The figures as JSON values, with None for those that are not finite."""

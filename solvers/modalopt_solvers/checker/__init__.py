@@ -1,16 +1,16 @@
 """The independent checker. It trusts nothing in a certificate and calls no solver."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from modalopt_solvers.certificate import Certificate
-from modalopt_solvers.checker import ratio
-from modalopt_solvers.checker.arithmetic import Ball
+from modalopt_solvers.checker import partition, ratio
+from modalopt_solvers.checker.arithmetic import Ball, Enclosure
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Rejected, demand
-
-CLAIMS = {"ratio": ratio.check}
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,19 @@ class Verdict:
         return self.valid
 
 
-def check(certificate: Certificate, *, exact: bool = False) -> Verdict:
-    """Check a claim about the matrices that the certificate stores, in rational arithmetic if `exact`."""
+def check(certificate: Certificate, *, exact: bool = False, units: partition.Units | None = None) -> Verdict:
+    """Check a claim about the matrices that the certificate stores, in rational arithmetic if `exact`.
+
+    A claim about k-means is checked on `units` instead, if they are given.
+    """
+    claims: dict[str, Callable[[Certificate, type[Enclosure]], tuple[float, float, str]]] = {
+        "ratio": ratio.check,
+        "partition": partial(partition.check, units=units),
+    }
     try:
-        demand(certificate.kind in CLAIMS, f"{certificate.kind!r} is not a known kind of claim")
+        demand(certificate.kind in claims, f"{certificate.kind!r} is not a known kind of claim")
         with np.errstate(all="ignore"):
-            value, bound, claim = CLAIMS[certificate.kind](certificate, Rational if exact else Ball)
+            value, bound, claim = claims[certificate.kind](certificate, Rational if exact else Ball)
     except Rejected as rejection:
         return Verdict(False, reason=str(rejection))
     except (ArithmeticError, np.linalg.LinAlgError) as error:

@@ -11,7 +11,7 @@ from scipy.linalg import eigh
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.fractional import spectral
-from modalopt_solvers.fractional.branching import Branch, branch_and_bound
+from modalopt_solvers.fractional.hyperplanes import Wedge, explore, split
 from modalopt_solvers.fractional.pencil import Mirror
 from modalopt_solvers.fractional.search import Search
 
@@ -103,9 +103,9 @@ def prove(search: Search, gap: float) -> None:
 def branch(search: Search, gap: float) -> None:
     """Branch on hyperplanes, with the products of a node's inequalities in its relaxation."""
 
-    def expand(node: Branch) -> Sequence[Branch]:
+    def expand(node: Wedge) -> Sequence[Wedge]:
         relaxed = None
-        for relaxed in relax(search, gap, node.rows):
+        for relaxed in relax(search, gap, node.region):
             node.offer(relaxed.leaf, relaxed.level)
             if node.level > search.level(gap):
                 round_moments(search, relaxed.moments)
@@ -115,9 +115,9 @@ def branch(search: Search, gap: float) -> None:
                 break
         if relaxed is None or (relaxed.accuracy < 1e-7 and relaxed.estimate <= search.level(gap)):
             return ()  # What is left is rounding, which no split removes.
-        return node.split(*_hyperplane(search, node, relaxed.moments))
+        return split(node, *_hyperplane(search, node, relaxed.moments))
 
-    branch_and_bound(search, gap, Branch(np.zeros((0, search.pencil.size))), expand, "hyperplanes")
+    explore(search, expand, "hyperplanes")
 
 
 def _falls_short(relaxed: Relaxed, target: float, doubt: float) -> bool:
@@ -125,10 +125,10 @@ def _falls_short(relaxed: Relaxed, target: float, doubt: float) -> bool:
     return abs(relaxed.level - relaxed.estimate) < doubt * (relaxed.estimate - target)
 
 
-def _hyperplane(search: Search, node: Branch, moments: Floats) -> tuple[Floats, Mirror | None]:
+def _hyperplane(search: Search, node: Wedge, moments: Floats) -> tuple[Floats, Mirror | None]:
     """Read the moments as a cloud of points, and cut through its mean across its longest axis."""
     pencil = search.pencil
-    inner = np.vstack([pencil.normals, node.rows]).sum(axis=0)
+    inner = np.vstack([pencil.normals, node.region]).sum(axis=0)
     mean = moments @ inner
     spread = moments - np.outer(mean, mean) / max(inner @ mean, 1e-12)
     axis = eigh(
@@ -137,7 +137,7 @@ def _hyperplane(search: Search, node: Branch, moments: Floats) -> tuple[Floats, 
     normal = pencil.regular @ axis[:, 0]
     normal -= inner * (normal @ mean) / max(inner @ mean, 1e-12)
     normal /= np.abs(normal).max()
-    if pencil.mirror and not len(node.rows) and pencil.mirror(normal) @ normal < 0:
+    if pencil.mirror and not len(node.region) and pencil.mirror(normal) @ normal < 0:
         return (normal - pencil.mirror(normal)) / 2, pencil.mirror
     return normal, None
 

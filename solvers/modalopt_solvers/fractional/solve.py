@@ -60,29 +60,9 @@ def solve(
         if unsettled and _ill_conditioned(search) and (whitened := reduction.whitened()):
             _attempt(search, whitened, is_singular(whitened.cone.within.mid), method, solver)
     certificate = search.certificate()
-    if search.x is None:
-        status = Status.INFEASIBLE if search.closed else Status.UNKNOWN
-    else:
-        status = (
-            Status.UNBOUNDED
-            if search.value == np.inf
-            else Status.OPTIMAL
-            if search.closed
-            else Status.FEASIBLE
-        )
-    return FractionalResult(
-        status=status,
-        value=search.value,
-        bound=search.bound,
-        gap=search.gap,
-        method=search.method,
-        seconds=clock.elapsed,
-        certificate=certificate,
-        progress=tuple(clock.progress),
-        interrupted=clock.interrupted,
-        x=certificate.arrays.get("x"),
-        history=tuple(search.history),
-    )
+    status = Status.UNBOUNDED if search.value == np.inf else Status.of(search.x is not None, search.closed)
+    solution = {"x": certificate.arrays.get("x"), "history": tuple(search.history)}
+    return FractionalResult.of(status, search.gap, search.method, certificate, clock, **solution)
 
 
 def _attempt(search: Search, reduction: Reduction, singular: bool, method: str, solver: str | None) -> None:

@@ -1,0 +1,210 @@
+"""k-means in a Wasserstein metric, as a model whose solution comes with a lower bound."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from modalopt.clustering.search import search
+from modalopt.clustering.space import UnitSpace
+from modalopt.data.packing import pack, unpack
+from modalopt.data.table import ModalTable
+from modalopt.geometry.metric import METRICS, unit_weights
+from modalopt.geometry.scatter import cell_means
+from modalopt.problems.base import Line, Problem
+from modalopt_solvers.arrays import Ints, as_count
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.checker import Verdict, check
+from modalopt_solvers.checker.links import Links
+from modalopt_solvers.checker.tree import demand
+from modalopt_solvers.clock import Callback, Clock
+from modalopt_solvers.errors import InputError, check_choice
+from modalopt_solvers.partition.duals import Relaxation
+from modalopt_solvers.partition.search import MOST_UNITS
+from modalopt_solvers.partition.solve import KMeansResult, solve
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+    from modalopt.problems.linear import NamedVariable, Row
+
+Pairs = Iterable[tuple[int | str, int | str]]
+
+
+class KMeansProblem(Problem):
+    """The partition into k clusters with the least sum of squared distances to their barycenters.
+
+    `must_link` and `cannot_link` are pairs of units, by name or position, that must or must not share a cluster.
+    """
+
+    def __init__(
+        self,
+        table: ModalTable,
+        k: int,
+        metric: str = "wasserstein",
+        *,
+        must_link: Pairs = (),
+        cannot_link: Pairs = (),
+    ) -> None:
+        super().__init__()
+        check_choice("metric", metric, METRICS)
+        if as_count(k, "k") > len(unit_weights(table, None)):
+            raise InputError(
+                f"Cannot make k = {k} clusters of {len(table)} units; ask for at most {len(table)}."
+            )
+        self.table, self.k, self.metric = table, int(k), metric
+        self._given = _positions(table, must_link, "must_link"), _positions(table, cannot_link, "cannot_link")
+
+    @cached_property
+    def space(self) -> UnitSpace:
+        return UnitSpace(self.table, self.metric)
+
+    @cached_property
+    def together(self) -> "NamedVariable":
+        """1 for two units in one cluster, and 0 otherwise. `together[i, j] == 1` is a must-link."""
+        from modalopt.problems.linear import NamedVariable
+
+        self._check_square("The variable `together`; give must_link and cannot_link instead")
+        return NamedVariable((len(self.table),) * 2, "together", self.table.units, self.table.units)
+
+    @property
+    def variables(self) -> "tuple[cp.Variable, ...]":
+        return (self.together,)
+
+    def refusal(self, row: "Row") -> str | None:
+        if len(row.columns) == 1 and row.equality and row.constant in (0, -row.coefficients[0]):
+            return None
+        return (
+            "the bounds take only links, written together[i, j] == 1 or together[i, j] == 0; for bounds on "
+            "cluster sizes, WassersteinKMeans searches without a proof"
+        )
+
+    def links(self) -> tuple[Ints, Ints]:
+        """All must-links and cannot-links, as pairs of positions."""
+        rows = self.rows()
+        added = np.array([divmod(row.columns[0], len(self.table)) for row in rows], np.int64).reshape(-1, 2)
+        joined = np.array([row.constant != 0 for row in rows], bool)
+        return np.vstack([self._given[0], added[joined]]), np.vstack([self._given[1], added[~joined]])
+
+    def statement(self) -> list[Line]:
+        (n, p), (must, cannot) = self.table.shape, map(len, self._given)
+        links = f"{must} must-links and {cannot} cannot-links"
+        return [
+            Line(f"KMeansProblem: {n} units, {p} variables, {self.metric} metric", ""),
+            Line(
+                "minimize   sum_c sum_{i in C_c} d^2(x_i, barycenter(C_c))",
+                r"\text{minimize} \quad & \sum_c \sum_{i \in C_c} d^2(x_i, \bar x_c)",
+            ),
+            Line(
+                f"C_1, ..., C_{self.k} partition the units",
+                rf"C_1, \dots, C_{{{self.k}}} \text{{ partition the units}}",
+            ),
+            *[Line(links, rf"\text{{{links}}}")] * bool(must + cannot),
+        ]
+
+    def solve(  # type: ignore[override]
+        self,
+        *,
+        gap: float = 1e-4,
+        time_limit: float | None = 60,
+        method: str = "auto",
+        seed: int = 0,
+        n_jobs: int | None = -1,
+        callback: Callback | None = None,
+    ) -> KMeansResult:
+        """Search for the best partition and prove it to the relative `gap`, within `time_limit` seconds.
+
+        `n_jobs` workers bound the subsets of a large table, and `callback` gets each improvement.
+        """
+        clock = Clock(gap, time_limit, callback)
+
+        def heuristic(restarts: int, deadline: float) -> tuple[Ints, float]:
+            found = search(self.space, self.k, restarts=restarts, seed=seed, deadline=deadline)
+            return found.labels, found.inertia
+
+        result = solve(
+            self.space, self.k, *self.links(), heuristic, clock, method=method, seed=seed, n_jobs=n_jobs
+        )
+        if result.labels is not None and "together" in vars(self):
+            self.together.value = (result.labels[:, None] == result.labels).astype(float)
+        arrays = {
+            **result.certificate.arrays,
+            **({} if "distances" in result.certificate.arrays else pack(self.table.columns)),
+        }
+        notes = {
+            "model": "kmeans",
+            "metric": self.metric,
+            "variables": list(self.table.variables),
+            "units": self.table.units,
+        }
+        return replace(
+            result, certificate=replace(result.certificate, arrays=arrays, notes=notes), seconds=clock.elapsed
+        )
+
+    def to_cvxpy(self) -> "cp.Problem":
+        """The Peng-Wei relaxation. Its Z has one row for each group of must-linked units."""
+        from modalopt_solvers.partition import conic
+
+        self._check_square("The relaxation; solve() bounds subsets instead")
+        return conic.model(
+            Relaxation(self.space.squared_distances(), Links.of(len(self.table), self.k, *self.links()))
+        )
+
+    def _check_square(self, what: str) -> None:
+        if len(self.table) > MOST_UNITS:
+            subject, remedy = what.split("; ")
+            raise InputError(
+                f"{subject} takes at most {MOST_UNITS:,} units, not {len(self.table):,}; {remedy}."
+            )
+
+
+def _positions(table: ModalTable, pairs: Pairs, name: str) -> Ints:
+    index = {unit: i for i, unit in enumerate(table.units)} if (listed := list(pairs)) else {}
+    found = np.zeros((len(listed), 2), np.int64)
+    for row, pair in zip(found, listed, strict=True):
+        ends = (
+            [index.get(end, -1) if isinstance(end, str) else end for end in pair]
+            if isinstance(pair, tuple | list | np.ndarray)
+            else []
+        )
+        if len(ends) != 2 or not all(
+            isinstance(end, int | np.integer) and 0 <= end < len(table) for end in ends
+        ):
+            raise InputError(
+                f"{name} holds {pair!r}. Give pairs of unit names, or of positions from 0 to {len(table) - 1}."
+            )
+        row[:] = ends
+    return found
+
+
+def recheck(certificate: Certificate, table: ModalTable | None, labels: Any, exact: bool) -> Verdict:
+    """Check the proof on the distances of `table`, or of the table that a large certificate holds."""
+    notes, arrays = certificate.notes, certificate.arrays
+    units, variables = tuple(notes["units"]), tuple(notes["variables"])
+    own = (
+        None
+        if "distances" in arrays
+        else ModalTable(unpack(arrays, [len(units)] * len(variables)), units, variables)
+    )
+    data = table or own
+    if data is None:
+        return check(certificate, exact=exact)
+    demand(len(data) == len(units), "the proof is about another number of units")
+    if data.units != units and set(data.units) == set(units):
+        data = data.select(list(units))
+    space = UnitSpace(data, notes["metric"])
+    if own is None:
+        stored, rebuilt = arrays["distances"], space.squared_distances()
+        demand(
+            np.abs(stored - rebuilt) <= 1e-9 * (rebuilt + rebuilt.mean()),
+            "the proof is about other data: the distances differ",
+        )
+    elif table is not None:
+        demand(
+            np.allclose(cell_means(own), cell_means(data), rtol=1e-12, atol=0),
+            "the proof is about other data: the cells differ",
+        )
+    verdict = check(certificate, exact=exact, units=space)
+    return replace(verdict, claim=f"k-means in the {notes['metric']} metric: {verdict.claim}")

@@ -1,0 +1,1 @@
+"""Lower bounds for k-means, and the search that closes the gap."""
