@@ -40,7 +40,7 @@ class UnitSpace:
         """The units as the rows of a matrix with few columns."""
         if isinstance(self.rows, DenseRows):
             points = self.rows.points(self.metric.root)
-            varying = points.any(0)
+            varying = np.asarray(points.any(0))
             varying[0] = True
             return points if varying.all() else points.compress(varying, axis=1)
         if isinstance(self.rows, RaggedRows) and not self.exact:

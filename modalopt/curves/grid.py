@@ -60,7 +60,8 @@ class Grid:
         from_low, from_high = np.concatenate([[0], ends, middle]), np.concatenate([middle, ends[::-1], [0]])
 
         def span(first: Ints, last: Ints) -> Floats:
-            return (from_low[last] - from_low[first]) + (from_high[first] - from_high[last])
+            width: Floats = (from_low[last] - from_low[first]) + (from_high[first] - from_high[last])
+            return width
 
         owners = {}
         for key, (low, high) in levels.items():

@@ -117,7 +117,7 @@ def long_products(pieces: Floats, spans: Ints, long: Floats) -> Floats:
     with compensation and differenced high and low apart, since thin pieces have huge slopes.
     """
     size = len(long)
-    table, index = np.empty((size, 6)), np.empty(size + 2, np.int32)
+    table, index = np.empty((size, 6)), np.empty(size + 2, np.int64)
     level = g_high = g_low = h_high = h_low = 0.0
     filled = 0
     for row in range(size):
@@ -138,7 +138,7 @@ def long_products(pieces: Floats, spans: Ints, long: Floats) -> Floats:
         for row in range(spans[i, 0], spans[i, 1]):
             end = pieces[row, 0]
             band = int(end * 2 * size)
-            at, last = np.int64(index[band]), np.int64(index[band + 1])
+            at, last = index[band], index[band + 1]
             while at < last:
                 middle = (at + last + 1) >> 1
                 at, last = (middle, last) if table[middle, 0] < end else (at, middle - 1)

@@ -95,7 +95,7 @@ class RaggedRows:
         centres, origins = self.centres(codes, weights), self.take(self._origins(codes, weights))
         scatter = self._products(origins, codes, weights, codes, diagonal)
         each = np.arange(len(centres))
-        scatter -= centres._products(origins, each, np.bincount(codes, weights), each, diagonal)
+        scatter -= centres._products(origins, each, np.bincount(codes, weights).astype(float), each, diagonal)
         return centres, np.maximum(scatter, 0) if diagonal else scatter
 
     def gaps(self, origin: Self, diagonal: bool = False) -> Floats:
@@ -173,7 +173,8 @@ class RaggedRows:
         rank = (self.sizes + light * self.sizes.max()) * len(self) + np.arange(len(self))
         best = np.full(len(counts), rank.max())
         np.minimum.at(best, codes, rank)
-        return best % len(self)
+        origins: Ints = best % len(self)
+        return origins
 
     def _products(
         self, other: Self, partners: Ints, weights: Floats, slots: Ints | None, diagonal: bool
@@ -186,8 +187,10 @@ class RaggedRows:
             rows = np.arange(part.start, part.stop)
             into, count = (rows - part.start, len(rows)) if slots is None else (slots[part], len(other))
             out, scratch = np.zeros((count, *shape)), np.empty((0 if diagonal else sizes[part].max(), 3))
-            pairs = rows, partners[part], weights[part] * (2 / halves), into
-            integrals.gap_products(*self._arrays, *other._arrays, *pairs, out, scratch)
+            mass = weights[part] * (2 / halves)
+            integrals.gap_products(
+                *self._arrays, *other._arrays, rows, partners[part], mass, into, out, scratch
+            )
             return out
 
         parts = in_slices(integrate, n, int(sizes.sum()) * shape[1] / 2)
@@ -219,28 +222,25 @@ class RaggedRows:
         """Distances to a few long rows, as |x|^2 - 2 <x, g> + |g|^2 for shapes, with locations apart."""
         (n, p), k, origin, form = self.base.shape, len(other), self.typical(), _form(root)
         zero = type(self)(np.array([[0.5, 0, 0]]), np.tile([0, 1], (1, p, 2, 1)), np.zeros((1, p)))
-        long, long_means = other._shapes(origin)
         shapes, means = self._shapes(origin)
+        norms, out = shapes.squares(zero, np.zeros(n, np.int64), root), np.empty((n, k))
 
-        def products(job: tuple[int, ...]) -> Floats:
-            c, j, half = job
+        def products(long: Self, j: int, half: int) -> Floats:
             if root.ndim == 1:
-                pieces, (start, stop), factor = long.pieces, long.spans[c, j, half], form[j]
+                pieces, (start, stop), factor = long.pieces, long.spans[0, j, half], form[j]
             else:
-                (pieces, ((start, stop),)), factor = long._sums(long.spans[None, c, :, half], form[j]), 1
-            found: Floats = integrals.long_products(
-                shapes.pieces, shapes.spans[:, j, half].copy(), pieces[start:stop]
-            )
-            return factor * found
+                (pieces, ((start, stop),)), factor = long._sums(long.spans[:, :, half], form[j]), 1
+            spans = shapes.spans[:, j, half].copy()
+            found: Floats = factor * integrals.long_products(shapes.pieces, spans, pieces[start:stop])
+            return found
 
-        out = shapes.squares(zero, np.zeros(n, np.int64), root)[:, None] + long.squares(
-            zero, np.zeros(k, np.int64), root
-        )
         for c in range(k):
-            jobs = [(c, j, half) for j, half in np.ndindex(p, 2)]
-            out[:, c] -= 2 * sum(in_threads(products, jobs, len(shapes.pieces) + long.sizes[c]))
-            location = (self.base - other.base[c]) + (means - long_means[c])
-            out[:, c] = np.maximum(out[:, c], 0) + np.square(whitened(location[..., None], root)).sum(1)
+            long, long_means = other.take(np.array([c]))._shapes(origin)
+            jobs = [(long, j, half) for j, half in np.ndindex(p, 2)]
+            inner = sum(in_threads(lambda job: products(*job), jobs, len(shapes.pieces) + len(long.pieces)))
+            apart = norms - 2 * inner + long.squares(zero, np.zeros(1, np.int64), root)
+            location = (self.base - other.base[c]) + (means - long_means)
+            out[:, c] = np.maximum(apart, 0) + np.square(whitened(location[..., None], root)).sum(1)
         return out
 
 

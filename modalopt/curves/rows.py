@@ -62,7 +62,7 @@ def distances_across(columns: Sequence[Bins], others: Sequence[Bins], root: Floa
 def weighted_sum(columns: Sequence[Bins], a: Floats, b: Floats, centre: Floats) -> Arrays:
     """Each row's sum_j a_j (Q_j(t) - centre_j) - b_j (Q_j(1 - t) - centre_j), for a, b >= 0."""
     used = np.flatnonzero(a + b) if (a + b).any() else np.zeros(1, np.int64)
-    columns, a, b, centre = [columns[j] for j in used], a[used], b[used], centre[used]
+    columns, a, b, centre = [columns[j] for j in used.tolist()], a[used], b[used], centre[used]
     if grid := Grid.of(columns, "mirror" if b.any() else "none"):
         return weighted_sum_on(grid, columns, a, b, centre)
     from modalopt.curves.ragged import RaggedRows

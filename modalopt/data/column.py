@@ -134,7 +134,7 @@ class Column:
 
 
 def _normalised(weight: Floats, starts: Ints, counts: Ints) -> Floats:
-    """Weights that sum to 1 in each cell. Those that do so to rounding stay, so that files read back equal."""
+    """Weights that sum to 1 in each cell. Those that do to rounding stay, so that files read back equal."""
     if weight.max() > LARGEST:
         weight = weight / np.repeat(np.maximum.reduceat(weight, starts[:-1]), counts)
     total = np.add.reduceat(weight, starts[:-1])

@@ -181,7 +181,9 @@ class Distribution:
         return self * -1
 
     def __sub__(self, shift: float) -> Self:
-        return self + -shift if isinstance(shift, Real) else NotImplemented
+        if not isinstance(shift, Real):
+            return NotImplemented
+        return self + -float(shift)
 
     def __truediv__(self, divisor: float) -> Self:
         return self * (1 / divisor)

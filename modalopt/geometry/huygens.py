@@ -96,7 +96,10 @@ def huygens(
     scale = Metric.of(table, metric, mass, rows)
     moments = (rows if mass.all() else rows.take(kept)).moments(codes, mass[kept], scale.diagonal)
     return InertiaSplit.of(
-        *moments, np.bincount(codes, mass[kept]), scale, (list(map(str, names)), table.variables)
+        *moments,
+        np.bincount(codes, mass[kept]).astype(float),
+        scale,
+        (list(map(str, names)), table.variables),
     )
 
 

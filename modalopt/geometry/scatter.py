@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modalopt.curves.rows import rows_of, weighted_sum
+from modalopt.curves.rows import Rows, rows_of, weighted_sum
 from modalopt.data.column import Column
 from modalopt.data.table import ModalTable
 from modalopt_solvers.arrays import Floats, as_finite
@@ -43,10 +43,20 @@ class ClassMoments:
                 centres, among = centres.moments(merged, counts)
                 inside = inside + among.sum(0)
             within.append(inside)
-            between.append(
-                centres.moments(np.zeros(len(groups), np.int64), np.bincount(merged, counts))[1][0]
-            )
+            between.append(_between(centres, np.bincount(merged, counts).astype(float)))
         return np.array(between), np.array(within)
+
+
+def _between(centres: Rows, counts: Floats) -> Floats:
+    """The scatter of weighted barycenters. That of two needs only their difference, which saves memory."""
+    scatter: Floats
+    if len(counts) == 2:
+        scatter = centres.take(np.array([0])).gaps(centres.take(np.array([1])))[0] * (
+            counts.prod() / counts.sum()
+        )
+    else:
+        scatter = centres.moments(np.zeros(len(counts), np.int64), counts)[1][0]
+    return (scatter + scatter.T) / 2
 
 
 def cell_means(table: ModalTable) -> Floats:

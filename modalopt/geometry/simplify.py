@@ -12,7 +12,7 @@ from modalopt_solvers.arrays import as_count
 
 
 def simplify(table: ModalTable, bins: int = 50) -> tuple[ModalTable, NamedArray]:
-    """The table with at most `bins` bins per cell and the same means, and the distance that each cell moved."""
+    """The table with at most `bins` bins per cell and the same means, and how far each cell moved."""
     bins, cells, errors = as_count(bins, "bins"), [], np.zeros(table.shape)
     for i, row in enumerate(table):
         exact = [Distribution(column) for column in row.columns]

@@ -36,7 +36,7 @@ def size_bounds(n: int, k: int, min_size: ArrayLike | None, max_size: ArrayLike 
     most = np.minimum(checked(n if max_size is None else max_size, "max_size"), n)
     if (least > most).any() or not least.sum() <= n <= most.sum():
         raise InputError(
-            f"{n} units do not fit in {k} clusters with min_size={min_size} and max_size={max_size}. "
+            f"{n} units do not fit in {k} clusters with min_size={min_size!s} and max_size={max_size!s}. "
             "Widen the bounds."
         )
     return least, most
@@ -48,7 +48,7 @@ def assign(
     max_size: ArrayLike | None = None,
     prices: Floats | None = None,
 ) -> Assignment:
-    """Minimise the sum of `cost[i, labels[i]]`, for a cost of shape (n, k). Earlier `prices` warm-start it."""
+    """Minimise the sum of `cost[i, labels[i]]`, for a cost (n, k). Earlier `prices` warm-start it."""
     cost = np.ascontiguousarray(as_finite(cost, "cost", 2))
     if not cost.size:
         raise InputError(f"cost needs at least one unit and one cluster; got shape {cost.shape}.")

@@ -32,7 +32,9 @@ def test_quantiles_take_the_lower_side_of_a_jump():
 
 def test_moments_match_scipy_at_any_offset():
     edges, counts = np.array([0.0, 1, 3, 4, 9]), [2, 5, 0, 1]
-    mean, variance, skewness, kurtosis = stats.rv_histogram((counts, edges), density=False).stats("mvsk")
+    mean, variance, skewness, kurtosis = stats.rv_histogram((counts, edges), density=False).stats(
+        moments="mvsk"
+    )
     cell = Distribution.histogram(edges + 1e9, counts)
     assert cell.mean() == pytest.approx(mean + 1e9, rel=1e-15)
     assert [cell.std() ** 2, cell.skewness(), cell.kurtosis()] == pytest.approx(
