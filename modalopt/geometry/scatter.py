@@ -56,7 +56,7 @@ def _between(centres: Rows, counts: Floats) -> Floats:
         )
     else:
         scatter = centres.moments(np.zeros(len(counts), np.int64), counts)[1][0]
-    return (scatter + scatter.T) / 2
+    return np.asarray((scatter + scatter.T) / 2)
 
 
 def cell_means(table: ModalTable) -> Floats:
