@@ -8,7 +8,8 @@ import numpy as np
 from modalopt.clustering.search import Partition
 from modalopt.clustering.space import UnitSpace
 from modalopt.data.column import Column
-from modalopt.data.table import ModalTable, place
+from modalopt.data.packing import pack, unpack
+from modalopt.data.table import ModalTable
 from modalopt.geometry.distances import check_fits
 from modalopt.geometry.huygens import InertiaSplit
 from modalopt.geometry.metric import METRICS, Metric, aligned
@@ -18,8 +19,6 @@ from modalopt_solvers import archive
 from modalopt_solvers.arrays import Array, Ints, as_finite
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.parallel import in_threads
-
-_BINS = ("lower", "upper", "weight")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +59,7 @@ class KMeansModel:
         return labels
 
     def save(self, path: archive.PathLike) -> None:
-        cells = Column.concatenate(self.prototypes.columns)
-        arrays = {name: getattr(cells, name) for name in (*_BINS, "starts")}
+        arrays = pack(self.prototypes.columns)
         arrays |= {"root": self.metric.root, "sizes": self.sizes}
         arrays |= {"by_cluster": self.split.by_cluster, "by_cell": self.split.by_cell}
         header = {"kind": "kmeans", "metric": self.metric.name, "variables": self.variables}
@@ -81,26 +79,12 @@ class KMeansModel:
     def _from_arrays(cls, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
         variables, k = tuple(map(str, header["variables"])), len(arrays["sizes"])
         p, clusters, metric = len(variables), tuple(map(str, range(k))), header["metric"]
-        starts, count = arrays["starts"], len(arrays["lower"])
-        shapes = dict.fromkeys(_BINS, (count,)) | {
-            "starts": (k * p + 1,),
-            "sizes": (k,),
-            "by_cluster": (2, k),
-        }
+        shapes: dict[str, tuple[int, ...]] = {"sizes": (k,), "by_cluster": (2, k)}
         shapes |= {"by_cell": (2, k, p), "root": (p, p) if metric == "mahalanobis" else (p,)}
         if metric not in METRICS or any(
             as_finite(arrays[name], name).shape != shapes[name] for name in shapes
         ):
             raise ValueError("its arrays do not fit its header")
-        if not k * p or starts[0] != 0 or starts[-1] != count or (starts[1:] <= starts[:-1]).any():
-            raise ValueError("its cells do not cover its bins")
-        lower, upper, weight = (as_finite(arrays[name], name) for name in _BINS)
-        cell = np.repeat(np.arange(k * p), np.diff(starts))
-        cells = Column.from_bins(
-            cell, lower, upper, weight, k * p, lambda i: place(str(i % k), variables[i // k])
-        )
-        prototypes = ModalTable(
-            tuple(cells.take(j * k + np.arange(k)) for j in range(p)), clusters, variables
-        )
+        prototypes = ModalTable(unpack(arrays, [k] * p), clusters, variables)
         split = InertiaSplit(clusters, variables, arrays["by_cluster"], arrays["by_cell"])
         return cls(prototypes, Metric(metric, as_finite(arrays["root"], "root")), arrays["sizes"], split)

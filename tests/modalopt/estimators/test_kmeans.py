@@ -39,7 +39,7 @@ def test_a_model_predicts_alike_after_saving_and_reordering(metric, tmp_path):
             model.predict(table[:, ["x1"]])
 
 
-@pytest.mark.parametrize("name", ["starts", "root", "lower", "by_cell"])
+@pytest.mark.parametrize("name", ["counts", "root", "lower", "by_cell"])
 def test_a_damaged_model_is_refused(name, tmp_path):
     path = tmp_path / "model.npz"
     WassersteinKMeans(2).fit(awkward_table("ragged")).model_.save(path)
