@@ -1,0 +1,90 @@
+"""Which model made this network? Three discriminants on distributions of centralities, and LDA on their means.
+
+Run with: python examples/networks.py
+"""
+
+import argparse
+import random
+from collections import Counter
+from itertools import product
+
+import igraph
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import StratifiedKFold
+
+import modalopt as mo
+
+MODELS = ("Erdos-Renyi", "Watts-Strogatz", "Barabasi-Albert")
+MEASURES = ("degree", "betweenness", "closeness", "eigenvector")
+SIZES = (100, 150, 200, 250, 300, 400, 500, 600)
+DEGREES = (4, 6, 8, 10, 12, 14, 16)
+REWIRING = (0.01, 0.3)
+LEVELS = np.linspace(0, 1, 11)
+
+
+def graph(model, size, degree, rng):
+    """The largest component of a simple graph with `size` nodes and a mean degree of about `degree`."""
+    if model == "Erdos-Renyi":
+        whole = igraph.Graph.Erdos_Renyi(size, m=size * degree // 2)
+    elif model == "Watts-Strogatz":
+        whole = igraph.Graph.Watts_Strogatz(1, size, degree // 2, np.exp(rng.uniform(*np.log(REWIRING))))
+    else:
+        whole = igraph.Graph.Barabasi(size, degree // 2)
+    return whole.connected_components().giant()
+
+
+def centralities(network):
+    """A row for each of `MEASURES`, and a column for each node."""
+    pairs = (network.vcount() - 1) * (network.vcount() - 2) / 2
+    betweenness = np.array(network.betweenness()) / pairs
+    return np.array([network.degree(), betweenness, network.closeness(), network.eigenvector_centrality()])
+
+
+def networks(seed):
+    """The table of histograms, the exact mean of each measure, and the model of each network."""
+    rng = random.Random(seed)
+    igraph.set_random_number_generator(rng)
+    designs = list(product(MODELS, SIZES, DEGREES))
+    nodes = [centralities(graph(*design, rng)) for design in designs]
+    table = mo.ModalTable.from_quantiles(
+        [np.quantile(values, LEVELS, axis=1).T for values in nodes],
+        LEVELS,
+        units=[f"{model} {size} {degree}" for model, size, degree in designs],
+        variables=MEASURES,
+    )
+    means = np.array([values.mean(axis=1) for values in nodes])
+    return table, means, np.array([model for model, _, _ in designs])
+
+
+def compare(table, means, labels, seed):
+    """For each method, its held-out predictions, and its solves on all networks and on every training set."""
+    folds = list(StratifiedKFold(5, shuffle=True, random_state=seed).split(means, labels))
+    for strategy in ("ovo", "ova", "cldf"):
+        model = mo.WassersteinDiscriminant(strategy)
+        results, predicted = list(model.fit(table, labels).results_), np.empty_like(labels)
+        for train, test in folds:
+            predicted[test] = model.fit(table[train], labels[train]).predict(table[test])
+            results += model.results_
+        yield strategy.upper(), predicted, results
+    predicted = np.empty_like(labels)
+    for train, test in folds:
+        predicted[test] = LinearDiscriminantAnalysis().fit(means[train], labels[train]).predict(means[test])
+    yield "LDA on means", predicted, []
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0, help="of the graphs and the folds (default 0)")
+    seed = parser.parse_args().seed
+    table, means, labels = networks(seed)
+    print(table)
+    print(f"{'method':14}{'accuracy':10}{'errors (ER, WS, BA)':21}solves")
+    for name, predicted, results in compare(table, means, labels, seed):
+        errors = ", ".join(str(np.sum(predicted[labels == model] != model)) for model in MODELS)
+        statuses = ", ".join(f"{n} {status}" for status, n in Counter(r.status for r in results).items())
+        print(f"{name:14}{np.mean(predicted == labels):<10.3f}{errors:21}{statuses}".rstrip())
+
+
+if __name__ == "__main__":
+    main()

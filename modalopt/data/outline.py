@@ -1,0 +1,102 @@
+"""What there is to draw of a distribution, in a few hundred points however many bins it has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from modalopt.data.column import Column
+from modalopt_solvers.arrays import Floats
+
+STEPS = 60
+SPIKE = 100
+"""A bin that is this many times denser than a uniform law on the whole view is drawn as an atom."""
+
+
+class View(NamedTuple):
+    low: float
+    high: float
+
+
+class Bars(NamedTuple):
+    """A histogram: `heights` are densities between `edges`, and atoms of `masses` stand at `places`."""
+
+    edges: Floats
+    heights: Floats
+    places: Floats
+    masses: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """The corners of a quantile function. An atom is a flat piece, and a gap an upright one."""
+
+    levels: Floats
+    values: Floats
+
+    @classmethod
+    def of(cls, column: Column, cell: int = 0) -> Self:
+        """Exact up to 2 `STEPS` bins. Beyond, short pieces are joined, each up to about 1 / `STEPS` of the
+        range and of the mass; every corner that remains is a true one."""
+        bins = slice(column.starts[cell], column.starts[cell + 1])
+        values = np.column_stack([column.lower[bins], column.upper[bins]]).ravel()
+        levels = np.append(0, column.weight[bins].cumsum()).repeat(2)[1:-1]
+        across, up = np.diff(values), np.diff(levels)
+        moved = np.append(True, (across > 0) | (up > 0))
+        levels, values = levels[moved], values[moved]
+        if len(moved) > 4 * STEPS:
+            inside_atom = np.r_[False, values[2:] == values[:-2], False]
+            levels, values = levels[~inside_atom], values[~inside_atom]
+            length = STEPS * (levels + (values - values[0]) / (values[-1] - values[0] or 1))
+            kept = np.append(True, np.diff(length.astype(int)) > 0)
+            kept |= np.append(np.diff(length) >= 1, True)
+            levels, values = levels[kept], values[kept]
+        return cls(levels, values)
+
+    def bars(self, view: View) -> Bars:
+        """Bars and atoms, whose areas and masses sum to 1."""
+        widths, masses = np.diff(self.values), np.diff(self.levels)
+        thin = SPIKE * widths < masses * (view.high - view.low)
+        heights = np.divide(masses, widths, out=np.zeros(len(widths)), where=~thin & (widths > 0))
+        first, last = np.flatnonzero(np.diff(thin, prepend=False, append=False)).reshape(-1, 2).T
+        places = (self.values[first] + self.values[last]) / 2
+        return Bars(self.values, heights, places, self.levels[last] - self.levels[first])
+
+
+def view_of(outlines: Sequence[Outline], whole: bool = False) -> View:
+    """A range that shows the outlines. Unless `whole`, it leaves out a tail that would take most of the room,
+    but never the middle 80% of a distribution nor an atom of 1% or more."""
+    low, high = min(one.values[0] for one in outlines), max(one.values[-1] for one in outlines)
+    if low == high:
+        return View(low - (abs(low) / 10 or 1), high + (abs(low) / 10 or 1))
+    middles = np.array([np.interp([0.1, 0.9], one.levels, one.values) for one in outlines])
+    atoms = [one.values[1:][(np.diff(one.values) == 0) & (np.diff(one.levels) >= 0.01)] for one in outlines]
+    needed = np.concatenate([middles.ravel(), *atoms])
+    start, stop, room = needed.min(), needed.max(), np.ptp(needed)
+    if whole or not room:
+        return View(low, high)
+    return View(
+        start - room / 2 if start - low > 1.5 * room else low,
+        stop + room / 2 if high - stop > 1.5 * room else high,
+    )
+
+
+def silhouette(outline: Outline, view: View) -> tuple[Floats, Floats]:
+    """A histogram in the unit square: the corners of its polygon, and the tips of its atoms.
+
+    Bars and atoms share the height in proportion to their total masses."""
+    edges, heights, places, masses = outline.bars(view)
+    across, share = view.high - view.low, masses.sum()
+    tops = np.array([1 - share, share]) / max(1 - share, share)
+    x = ((edges - view.low) / across).clip(0, 1).repeat(2)
+    y = np.r_[0, heights.repeat(2) * tops[0] / (heights.max() or 1), 0]
+    tips = np.column_stack([(places - view.low) / across, masses * tops[1] / (masses.max(initial=0) or 1)])
+    return np.column_stack([x, y]), tips[(places >= view.low) & (places <= view.high)]
+
+
+def end_labels(view: View) -> tuple[str, str]:
+    """The ends of a range, with enough digits to tell them apart."""
+    digits = 2 + int(np.log10(10 * max(map(abs, view)) / (view.high - view.low)))
+    low, high = (f"{float(f'{end:.{max(digits, 3)}g}') + 0:.{max(digits, 5)}g}" for end in view)
+    return low, high

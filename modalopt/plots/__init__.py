@@ -1,0 +1,22 @@
+"""Plots in matplotlib.
+
+Each draws on `ax` and returns it. Without `ax` it makes a pyplot figure of a fitting size, and given an empty
+`Figure` it sizes and fills that, with no use of pyplot.
+"""
+
+from modalopt.plots.classes import barycenters, profiles, scores
+from modalopt.plots.distributions import histogram, quantiles
+from modalopt.plots.grids import correlation, table
+from modalopt.plots.results import coefficients, progress
+
+__all__ = [
+    "barycenters",
+    "coefficients",
+    "correlation",
+    "histogram",
+    "profiles",
+    "progress",
+    "quantiles",
+    "scores",
+    "table",
+]

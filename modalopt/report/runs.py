@@ -1,0 +1,120 @@
+"""The page for each kind of run. `verify` holds the words of the command that checks its certificate, if any."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from modalopt import plots
+from modalopt.classification.fitting import Fit
+from modalopt.clustering.model import KMeansModel
+from modalopt.data.table import ModalTable
+from modalopt.geometry.statistics import variance
+from modalopt.report.page import Captioned, Section, write_page
+from modalopt_solvers.archive import PathLike
+from modalopt_solvers.fractional.solve import FractionalResult
+from modalopt_solvers.result import Result
+
+MOST_VARIABLES, MOST_FUNCTIONS = 60, 4
+_TAILS = " An arrowhead marks an axis that a long tail runs off."
+
+
+def describe_report(
+    path: PathLike, table: ModalTable, sections: Iterable[Section], *, title: str = "Table of distributions"
+) -> None:
+    part, which = _leading(table)
+    grid = "Histograms of the first units. A column has one range, which may leave out long tails."
+    figures = [
+        _drawn(grid, plots.table, table, max_units=12, max_variables=8),
+        _drawn(f"The barycenter of {which}.{_TAILS}", plots.barycenters, part, kind="histogram"),
+    ]
+    varying = np.asarray(variance(part)) > 0
+    if varying.sum() > 1:
+        caption = f"Wasserstein correlations of {which}" + ", constant ones aside" * (not varying.all())
+        figures.append(_drawn(f"{caption}.", plots.correlation, part.select(variables=varying)))
+    write_page(path, title, sections, figures)
+
+
+def discriminant_report(
+    path: PathLike,
+    table: ModalTable,
+    labels: Any,
+    fit: Fit,
+    sections: Iterable[Section],
+    verify: Sequence[str] | None,
+    *,
+    title: str = "Discriminant analysis",
+) -> None:
+    figures = _discriminant_figures(table, labels, fit)
+    write_page(path, title, sections, figures, verify=verify, certified=True)
+
+
+def cluster_report(
+    path: PathLike,
+    model: KMeansModel,
+    result: Result,
+    sections: Iterable[Section],
+    verify: Sequence[str] | None,
+    *,
+    title: str = "Wasserstein k-means",
+) -> None:
+    names = (
+        f"cluster {name} (n = {size:,})"
+        for name, size in zip(model.prototypes.units, model.sizes, strict=True)
+    )
+    part, which = _leading(replace(model.prototypes, units=tuple(names)))
+    figures = [
+        _drawn(f"The clusters' barycenters in {which}, as quantile functions.{_TAILS}", plots.profiles, part),
+        _progress(result, "The inertia within clusters, and its proven lower bound"),
+    ]
+    write_page(path, title, sections, figures, verify=verify, certified=True)
+
+
+def solve_report(
+    path: PathLike,
+    result: FractionalResult,
+    sections: Iterable[Section],
+    verify: Sequence[str] | None,
+    *,
+    title: str = "Ratio of quadratic forms",
+) -> None:
+    figures = [] if result.x is None else [_drawn("The solution.", plots.coefficients, result)]
+    figures.append(_progress(result, "The ratio and its proven upper bound"))
+    write_page(path, title, sections, figures, verify=verify, certified=True)
+
+
+def _discriminant_figures(table: ModalTable, labels: Any, fit: Fit) -> Iterator[Captioned]:
+    part, which = _leading(table)
+    caption = f"The classes' barycenters in {which}, as quantile functions.{_TAILS}"
+    yield _drawn(caption, plots.barycenters, part, labels)
+    count = len(fit.classifier.functions)
+    names = [f" of function {i + 1} of {count}" * (count > 1) for i in range(count)]
+    for i, name in enumerate(names[:MOST_FUNCTIONS]):
+        caption = (
+            f"The scores{name}: a thin quantile function for each unit, and a bold one for each barycenter."
+        )
+        yield _drawn(caption, plots.scores, fit.classifier, table, labels, function=i)
+    slowest = max(range(count), key=lambda i: fit.results[i].seconds)
+    caption = f"The ratio{names[slowest]}{' (the slowest)' * (count > 1)} and its proven upper bound"
+    yield _progress(fit.results[slowest], caption)
+
+
+def _progress(result: Result, subject: str) -> Captioned:
+    return _drawn(f"{subject}, against time.", plots.progress, result)
+
+
+def _drawn(caption: str, plot: Callable[..., object], *data: Any, **options: Any) -> Captioned:
+    figure = Figure()
+    plot(*data, ax=figure, **options)
+    return caption, figure
+
+
+def _leading(table: ModalTable) -> tuple[ModalTable, str]:
+    """As many variables as one figure can show, and the words for them."""
+    count = len(table.variables)
+    which = (
+        "each variable" if count <= MOST_VARIABLES else f"the first {MOST_VARIABLES} of {count:,} variables"
+    )
+    return table.select(variables=slice(MOST_VARIABLES)), which
