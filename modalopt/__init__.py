@@ -17,7 +17,15 @@ _HOMES = {
     "modalopt.files.labels": ["read_labels"],
     "modalopt.files.reading": ["read"],
     "modalopt.files.writing": ["to_pandas", "write"],
-    "modalopt.geometry.distances": ["distance", "pairwise_distances"],
+    "modalopt.geometry.distances": [
+        "cross_distances",
+        "distance",
+        "distance_parts",
+        "pairwise_distances",
+        "qq_correlation",
+    ],
+    "modalopt.geometry.huygens": ["huygens"],
+    "modalopt.geometry.simplify": ["simplify"],
     "modalopt.geometry.statistics": [
         "barycenter",
         "correlation",

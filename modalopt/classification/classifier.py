@@ -28,7 +28,7 @@ class Function:
     groups: Ints
     """For each class, its cell in `barycenters`, or -1 if the function does not concern it."""
     barycenters: Column
-    weight: float
+    importance: float
     """1, or large for a function that separates its classes perfectly and so should outweigh the others."""
 
 
@@ -54,7 +54,7 @@ class Classifier:
         """Of shape (n, classes). A unit goes to the class with the largest entry."""
         total, votes = np.zeros((2, len(table), len(self.classes)))
         for function, scores in zip(self.functions, self.transform(table).columns, strict=True):
-            distances = squared_distances([scores], [function.barycenters]) * function.weight
+            distances = squared_distances([scores], [function.barycenters]) * function.importance
             if self.strategy in ("single", "cldf"):
                 total -= distances[:, function.groups]
                 continue
@@ -89,7 +89,7 @@ class Classifier:
         }
         arrays = {
             name: np.array([getattr(f, name) for f in self.functions])
-            for name in ("a", "b", "groups", "weight")
+            for name in ("a", "b", "groups", "importance")
         }
         arrays |= {"classes": self.classes, "centre": self.centre} | pack(
             [f.barycenters for f in self.functions]
@@ -104,7 +104,7 @@ class Classifier:
             header["strategy"],
             arrays["classes"],
         )
-        a, b, weights, centre = (as_finite(arrays[name], name) for name in ("a", "b", "weight", "centre"))
+        a, b, weights, centre = (as_finite(arrays[name], name) for name in ("a", "b", "importance", "centre"))
         groups, count = arrays["groups"], len(weights)
         shapes = [(count, len(variables))] * 2 + [
             (count,),

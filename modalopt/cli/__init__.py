@@ -1,5 +1,6 @@
 """The command line. Each command lives in the module of its name, which is imported only when it runs."""
 
+import io
 import json
 import os
 import sys
@@ -14,6 +15,13 @@ from modalopt_solvers.errors import ModaloptError
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit codes: 0 done, 1 certificate rejected, 2 bad input, 130 interrupted with nothing to show."""
     options = parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if vars(options).get("log"):
+        import logging
+
+        logging.getLogger("modalopt.nodes").addHandler(logging.StreamHandler())
+        logging.getLogger("modalopt.nodes").setLevel(logging.INFO)
     try:
         check_outputs(options)
         output: Output = import_module(f"modalopt.cli.{options.command}").run(options)

@@ -35,7 +35,7 @@ def parser() -> ArgumentParser:
         "help": "a file with the columns unit and label, or a column of the table",
     }
 
-    _solving(command("demo", "fit, prove and verify a discriminant on the 2013 New York flights"), 1e-6)
+    _solving(command("demo", "fit, prove and verify a discriminant on the 2013 New York flights"), ratio=True)
 
     sub = command("aggregate", "make a table of distributions from raw rows")
     sub.add_argument("rows", metavar="ROWS", nargs="+", help="CSV, Parquet or xlsx files, or a glob")
@@ -80,7 +80,7 @@ def parser() -> ArgumentParser:
     )
     sub.add_argument("--cv", metavar="K", type=int, help="cross-validate over K stratified folds")
     sub.add_argument("--groups", metavar="FILE_OR_COLUMN", help="units that must share a fold")
-    _fitting(sub, 1e-6)
+    _fitting(sub, ratio=True)
 
     sub = command("predict", "apply a saved model to a table", model="a file written by --save", table=table)
     sub.add_argument("-o", "--output", metavar="FILE.csv", help="write the predictions")
@@ -92,14 +92,14 @@ def parser() -> ArgumentParser:
         "--metric", choices=["wasserstein", "standardized", "mahalanobis"], default="wasserstein"
     )
     sub.add_argument("-o", "--output", metavar="FILE.csv", help="write each unit's cluster")
-    _fitting(sub, 1e-4)
+    _fitting(sub, ratio=False)
 
     sub = command(
         "solve",
         "maximise x'Bx / x'Wx over x >= 0, Ax = 0, Gx >= 0",
         problem="an .npz file with B, W and optionally A, G",
     )
-    _solving(sub, 1e-6)
+    _solving(sub, ratio=True)
 
     sub = command("verify", "check a certificate without a solver")
     sub.add_argument("proof", metavar="CERTIFICATE")
@@ -112,22 +112,33 @@ def parser() -> ArgumentParser:
     return top
 
 
-def _solving(sub: Any, gap: float) -> None:
+def _solving(sub: Any, ratio: bool) -> None:
+    gap = 1e-6 if ratio else 1e-4
+    methods = (
+        "dinkelbach, sdp, directions, hyperplanes, faces or pyomo"
+        if ratio
+        else "spectral, sdp, admm or subsets"
+    )
     group = sub.add_argument_group("solving")
     group.add_argument("--gap", type=float, default=gap, help=f"the relative gap to prove (default {gap:g})")
     group.add_argument(
         "--time-limit", metavar="SECONDS", type=float, default=60, help="per solve (default 60)"
     )
-    group.add_argument("--method", default="auto", help="the way to a bound (default auto)")
+    group.add_argument("--method", default="auto", help=f"auto (the default), {methods}")
+    if ratio:
+        group.add_argument(
+            "--solver", metavar="NAME", help="a cvxpy solver; with --method pyomo, scip, gurobi or baron"
+        )
+        group.add_argument("--log", action="store_true", help="with --method pyomo, show each node")
     group.add_argument("--seed", type=int, default=0)
     group.add_argument("--certificate", metavar="FILE", help="write the proof")
     group.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
 
 
-def _fitting(sub: Any, gap: float) -> None:
+def _fitting(sub: Any, ratio: bool) -> None:
     sub.add_argument("--save", metavar="MODEL", help="write the model for predict")
     sub.add_argument("--jobs", metavar="N", type=int, help="workers for independent solves; -1 for all cores")
-    _solving(sub, gap)
+    _solving(sub, ratio)
     _reading(sub)
 
 

@@ -29,7 +29,11 @@ def read_labels(source: str | None, table: "ModalTable", options: Namespace) -> 
 
 
 def solver_options(options: Namespace) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in ("gap", "time_limit", "method", "seed")}
+    return {
+        name: getattr(options, name)
+        for name in ("gap", "time_limit", "method", "seed", "solver")
+        if name in options
+    }
 
 
 def add_results(output: Output, title: str, results: Mapping[str, Result]) -> None:
@@ -41,6 +45,8 @@ def add_results(output: Output, title: str, results: Mapping[str, Result]) -> No
             for name, r in results.items()
         ),
     )
+    for claim in filter(None, (vars(result).get("claim") for result in results.values())):
+        output.add(f"The outside solver claims the bound {claim:.9g}. That is not checked.")
 
 
 def save_certificate(output: Output, certificate: Certificate, path: str | None) -> None:
@@ -48,3 +54,19 @@ def save_certificate(output: Output, certificate: Certificate, path: str | None)
         certificate.save(path)
         output.data["certificate"] = path
         output.add(f"Certificate written to {path}")
+
+
+def add_labels(
+    output: Output, units: tuple[str, ...], labels: list[Any], path: str | None, listed: bool
+) -> None:
+    """Each unit's label goes to the JSON, and to `path` or, if `listed`, to the text."""
+    from modalopt.files.writing import write_results
+
+    output.data |= {"units": units, "labels": labels}
+    if path:
+        write_results(path, {"unit": units, "label": labels})
+        output.add(f"{len(units):,} labels written to {path}")
+    elif listed:
+        output.add(f"{len(units):,} units", ["unit", "label"], zip(units, labels, strict=True))
+    else:
+        output.add("For each unit's label, add -o FILE.csv or --json.")

@@ -1,5 +1,6 @@
 """A fitted k-means model: prototypes under a metric."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,7 +18,6 @@ from modalopt.geometry.named import NamedArray, named
 from modalopt.geometry.prototypes import squared_distances
 from modalopt_solvers import archive
 from modalopt_solvers.arrays import Array, Ints, as_finite
-from modalopt_solvers.errors import InputError
 from modalopt_solvers.parallel import in_threads
 
 
@@ -66,17 +66,8 @@ class KMeansModel:
         archive.save(path, "model", 1, header, arrays)
 
     @classmethod
-    def load(cls, path: archive.PathLike) -> Self:
-        header, arrays = archive.load(path, "model", 1)
-        if header.get("kind") != "kmeans":
-            raise InputError(f"{path} holds a {header.get('kind')} model, but a kmeans model is needed here.")
-        try:
-            return cls._from_arrays(header, arrays)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is a damaged model ({error}). Fit and save it again.") from error
-
-    @classmethod
-    def _from_arrays(cls, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
+    def restore(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
+        """From what `save` wrote. Damage raises KeyError, TypeError or ValueError."""
         variables, k = tuple(map(str, header["variables"])), len(arrays["sizes"])
         p, clusters, metric = len(variables), tuple(map(str, range(k))), header["metric"]
         shapes: dict[str, tuple[int, ...]] = {"sizes": (k,), "by_cluster": (2, k)}

@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from modalopt.clustering.model import KMeansModel
-from modalopt.clustering.search import search
+from modalopt.clustering.search import Partition, search
 from modalopt.clustering.space import UnitSpace
 from modalopt.estimators.inputs import fit_table, fitted_model, predict_table, seed_of
+from modalopt.problems.kmeans import KMeansProblem
 from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.errors import InputError
 
 
 class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -25,6 +27,7 @@ class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     max_iter : the most sweeps in each phase of one start.
     min_size, max_size : bounds on cluster sizes in `fit`, as one number or one per cluster.
     random_state : the seed of the starts.
+    certify : go on, as `KMeansProblem` does, to prove the relative `gap` within `time_limit` seconds.
 
     Attributes
     ----------
@@ -33,6 +36,7 @@ class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     prototypes_ : those barycenters, as a table with one unit per cluster.
     quality_, quality_by_variable_, quality_by_cluster_ : the share Q of the inertia between clusters.
     n_iter_ : the sweeps that the best start took.
+    result_ : the `KMeansResult` with the bound and the certificate, or None without `certify`.
     model_ : the fitted `KMeansModel`, which can be saved.
     """
 
@@ -47,6 +51,9 @@ class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         min_size: ArrayLike | None = None,
         max_size: ArrayLike | None = None,
         random_state: Any = 0,
+        certify: bool = False,
+        gap: float = 1e-4,
+        time_limit: float | None = 60,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
@@ -56,10 +63,17 @@ class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         self.min_size = min_size
         self.max_size = max_size
         self.random_state = random_state
+        self.certify = certify
+        self.gap = gap
+        self.time_limit = time_limit
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Cluster the units of X; y is ignored."""
-        space = UnitSpace(fit_table(self, X), self.metric)
+        if self.certify and not (self.min_size is None and self.max_size is None):
+            raise InputError(
+                "The proof cannot take bounds on cluster sizes: drop min_size and max_size, or certify."
+            )
+        space, random = UnitSpace(fit_table(self, X), self.metric), seed_of(self.random_state)
         partition = search(
             space,
             self.n_clusters,
@@ -68,8 +82,17 @@ class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
             min_size=self.min_size,
             max_size=self.max_size,
             max_sweeps=self.max_iter,
-            seed=seed_of(self.random_state),
+            seed=random,
         )
+        self.result_ = None
+        if self.certify:
+            problem = KMeansProblem(space.table, self.n_clusters, self.metric)
+            problem.space, seed = space, int(random.integers(2**31))
+            self.result_ = problem.solve(
+                gap=self.gap, time_limit=self.time_limit, seed=seed, start=partition.labels
+            )
+            if self.result_.labels is not None:
+                partition = Partition.of(space, self.result_.labels, partition.sweeps)
         self.model_ = KMeansModel.of(space, partition)
         self.labels_, self.inertia_, self.n_iter_ = partition.labels, partition.inertia, partition.sweeps
         self.prototypes_, self.quality_ = self.model_.prototypes, self.model_.split.quality

@@ -89,14 +89,14 @@ class Coordinates:
         spanning, basis = np.zeros(0, np.int64), np.zeros((0, 0))
         if "spanning" in saved if saved is not None else _collinear((between[0] + within[0])[free][:, free]):
             table = classes.table.select(rows)
-            means = cell_means(table)
-            means -= means[0]
+            given = cell_means(table)
+            means = given - given[0]
             means -= means.mean(axis=0)
             shifts = np.flatnonzero(free & (np.square(means).sum(axis=0) >= total[0] * (1 - 1e-12) - floor))
             spanning, basis = _orthogonal_basis(means, classes.noise, shifts, saved)
             absent[np.setdiff1d(shifts, spanning)] = True
             between, within = _rescattered(
-                table, classes.codes[rows], groups, spanning, means[:, spanning] @ basis, floor
+                table, classes.codes[rows], groups, spanning, _in_basis(given[:, spanning], basis), floor
             )
 
         thin = (total[1] > 0) & (_diagonals(within)[1] < 1e-6 * _diagonals(within)[0]) & (ridge == 0)
@@ -203,6 +203,20 @@ def _orthogonal_basis(
         np.linalg.norm(rest, axis=0) <= 4 * rounding, "a variable that was left out is not a repeat of others"
     )
     return spanning, basis
+
+
+def _in_basis(points: Floats, basis: Floats) -> Floats:
+    """(points - points[0]) @ basis with 20 more bits than usual, since the basis makes large terms cancel."""
+    moved = points - points[0]
+    part = moved - points
+    error = (points - (moved - part)) - (points[0] + part)
+    scale = 2.0 ** np.frexp(np.abs(moved).max(axis=0))[1]
+    moved, error, basis = moved / scale, error / scale, basis * scale[:, None]
+    unit = 2.0 ** (np.frexp(np.abs(basis).max(axis=0, initial=0))[1] - 20)
+    # Products of these leading parts, and their sums, are exact.
+    head, lead = np.round(moved * 2**20) / 2**20, np.round(basis / unit) * unit
+    product: Floats = head @ lead + (head @ (basis - lead) + (moved - head + error) @ basis)
+    return product
 
 
 def _rescattered(

@@ -103,6 +103,9 @@ class DiscriminantProblem(RatioProblem):
     def ratio(self) -> Ratio:
         return self._formulate()[0].problem
 
+    def from_pyomo(self, model: Any) -> Floats:
+        return self._formulate()[0].coefficients(super().from_pyomo(model))
+
     def _formulate(self) -> tuple[Coordinates, dict[str, Any]]:
         """The coordinates, and the arrays from which `recheck` makes them again."""
         A, G = self._added(2 * self.table.shape[1])

@@ -2,17 +2,20 @@
 
 from abc import abstractmethod
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.problems.base import Line, Problem
-from modalopt_solvers.archive import PathLike, read_arrays
+from modalopt_solvers.archive import PathLike, read_arrays, replacing
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.clock import Callback
-from modalopt_solvers.errors import InputError
+from modalopt_solvers.errors import InputError, check_choice
+from modalopt_solvers.export import FORMATS, write_model
+from modalopt_solvers.fractional import formats
 from modalopt_solvers.fractional.model import constrained, make_ratio
 from modalopt_solvers.fractional.solve import FractionalResult, solve
 
@@ -51,7 +54,8 @@ class RatioProblem(Problem):
     ) -> FractionalResult:
         """Find the global maximum and prove it to the relative `gap`, within `time_limit` seconds.
 
-        `solver` names the cvxpy solver of the Dinkelbach steps, and `callback` gets each improvement.
+        `solver` names the cvxpy solver of the Dinkelbach steps or, with the method "pyomo", an outside global
+        solver: scip, gurobi or baron. `callback` gets each improvement.
         """
         options = {"gap": gap, "time_limit": time_limit, "method": method, "seed": seed}
         return self._solve(options | {"solver": solver, "callback": callback})
@@ -61,19 +65,35 @@ class RatioProblem(Problem):
 
     def to_cvxpy(self) -> "cp.Problem":
         """The doubly non-negative relaxation. X stands for xx', with x in units that give W a unit diagonal."""
-        import cvxpy as cp
+        return formats.to_cvxpy(self.ratio())
 
-        ratio = self.ratio()
-        B, W, A, G = ratio.scaled()
-        lifted = cp.Variable(B.shape, PSD=True, name="X")
-        normals = np.vstack([np.eye(len(B))[ratio.signed], G])
-        rules = [cp.sum(cp.multiply(W, lifted)) == 1]
-        if len(G) or not ratio.signed.all():
-            rules += [normals @ lifted @ normals.T >= 0] if len(normals) else []
+    def to_pyomo(self) -> Any:
+        """The model itself, as the maximum of z'Bz under z'Wz <= 1 in the same units. See `from_pyomo`."""
+        return formats.to_pyomo(self.ratio())
+
+    def from_pyomo(self, model: Any) -> Floats:
+        """The x that a solver has left in a model of `to_pyomo`. Nothing checks it."""
+        return formats.pyomo_solution(self.ratio(), model)
+
+    def write(self, path: PathLike) -> None:
+        """Export by suffix: .npz (for `modalopt solve`), .dat-s (the relaxation), .nl, .lp, .gms or .bar."""
+        suffix, ratio = Path(path).suffix, self.ratio()
+        check_choice("The file's suffix", suffix, [".npz", ".dat-s", *FORMATS])
+        if suffix == ".dat-s":
+            formats.write_sdpa(ratio, path)
+        elif suffix == ".npz":
+            # The format has no free coordinates, so each becomes a difference of two.
+            lift = np.hstack([np.eye(len(ratio.B)), -np.eye(len(ratio.B))[:, ~ratio.signed]])
+            with replacing(path) as scratch:
+                np.savez(
+                    scratch,
+                    B=lift.T @ ratio.B @ lift,
+                    W=lift.T @ ratio.W @ lift,
+                    A=ratio.A @ lift,
+                    G=ratio.G @ lift,
+                )
         else:
-            rules.append(lifted >= 0)
-        rules += [A @ lifted == 0] if len(A) else []
-        return cp.Problem(cp.Maximize(cp.sum(cp.multiply(B, lifted))), rules)
+            write_model(formats.to_pyomo(ratio), path)
 
     def _added(self, size: int) -> tuple[Floats, Floats]:
         """The equalities and the inequalities from `subject_to`."""

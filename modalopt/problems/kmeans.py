@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from modalopt.clustering.search import search
-from modalopt.clustering.space import UnitSpace
+from modalopt.clustering.space import GRAM_LIMIT, UnitSpace
 from modalopt.data.packing import pack, unpack
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import METRICS, unit_weights
 from modalopt.geometry.scatter import cell_means
 from modalopt.problems.base import Line, Problem
+from modalopt_solvers.archive import PathLike
 from modalopt_solvers.arrays import Ints, as_count
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check
@@ -21,6 +22,7 @@ from modalopt_solvers.checker.links import Links
 from modalopt_solvers.checker.tree import demand
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.errors import InputError, check_choice
+from modalopt_solvers.export import write_model
 from modalopt_solvers.partition.duals import Relaxation
 from modalopt_solvers.partition.search import MOST_UNITS
 from modalopt_solvers.partition.solve import KMeansResult, solve
@@ -66,7 +68,7 @@ class KMeansProblem(Problem):
         """1 for two units in one cluster, and 0 otherwise. `together[i, j] == 1` is a must-link."""
         from modalopt.problems.linear import NamedVariable
 
-        self._check_square("The variable `together`; give must_link and cannot_link instead")
+        self._check_size("The variable `together`")
         return NamedVariable((len(self.table),) * 2, "together", self.table.units, self.table.units)
 
     @property
@@ -113,15 +115,17 @@ class KMeansProblem(Problem):
         seed: int = 0,
         n_jobs: int | None = -1,
         callback: Callback | None = None,
+        start: Ints | None = None,
     ) -> KMeansResult:
         """Search for the best partition and prove it to the relative `gap`, within `time_limit` seconds.
 
-        `n_jobs` workers bound the subsets of a large table, and `callback` gets each improvement.
+        `n_jobs` workers bound the subsets of a large table, and `callback` gets each improvement. The search
+        also descends from the labels `start`, unless there are links.
         """
         clock = Clock(gap, time_limit, callback)
 
         def heuristic(restarts: int, deadline: float) -> tuple[Ints, float]:
-            found = search(self.space, self.k, restarts=restarts, seed=seed, deadline=deadline)
+            found = search(self.space, self.k, restarts=restarts, start=start, seed=seed, deadline=deadline)
             return found.labels, found.inertia
 
         result = solve(
@@ -147,16 +151,27 @@ class KMeansProblem(Problem):
         """The Peng-Wei relaxation. Its Z has one row for each group of must-linked units."""
         from modalopt_solvers.partition import conic
 
-        self._check_square("The relaxation; solve() bounds subsets instead")
+        self._check_size("The relaxation")
         return conic.model(
             Relaxation(self.space.squared_distances(), Links.of(len(self.table), self.k, *self.links()))
         )
 
-    def _check_square(self, what: str) -> None:
-        if len(self.table) > MOST_UNITS:
-            subject, remedy = what.split("; ")
+    def to_pyomo(self) -> Any:
+        """The model itself, as a convex mixed-integer program with binaries `member[unit, cluster]`."""
+        from modalopt_solvers.partition.formats import to_pyomo
+
+        self._check_size("The Pyomo model", MOST_UNITS if self.space.exact else GRAM_LIMIT)
+        return to_pyomo(self.space.points, self.k, *self.links())
+
+    def write(self, path: PathLike) -> None:
+        """Export the Pyomo model by suffix: .nl, .lp, .gms or .bar."""
+        write_model(self.to_pyomo(), path)
+
+    def _check_size(self, what: str, limit: int = MOST_UNITS) -> None:
+        if len(self.table) > limit:
             raise InputError(
-                f"{subject} takes at most {MOST_UNITS:,} units, not {len(self.table):,}; {remedy}."
+                f"{what} takes at most {limit:,} units, not {len(self.table):,}. solve() has no such limit, "
+                "and takes links as must_link and cannot_link."
             )
 
 

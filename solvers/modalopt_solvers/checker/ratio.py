@@ -26,7 +26,9 @@ def check(certificate: Certificate, number: type[Enclosure]) -> tuple[float, flo
     value = -np.inf
     if "x" in certificate.arrays:
         value = attained(ratio, read(certificate.arrays, "x", len(ratio.B)), number)
-    close = np.isfinite(value) and abs(value - certificate.value) <= NEAR * max(abs(value), zero_level(ratio))
+    close = np.isfinite(value) and abs(value - certificate.value) <= NEAR * max(
+        abs(value), zero_level(ratio, certificate.arrays["x"])
+    )
     demand(
         close or value == certificate.value, f"the solution's value is {value!r}, not {certificate.value!r}"
     )
@@ -47,11 +49,14 @@ def proven(cone: Cone, proof: Node) -> float:
     return max(leaf_bounds(proof, cone, {"hyperplane": Cone.split}, LEAVES))
 
 
-def zero_level(ratio: Ratio) -> float:
-    """Gaps are relative to the value, or to this if it is larger: a millionth of the least ratio on an axis."""
+def zero_level(ratio: Ratio, x: Floats) -> float:
+    """Gaps are relative to the value, or to this if it is larger: a millionth of what the ratio at x would be
+    if no terms cancelled, or else of the least ratio on an axis."""
+    support = np.flatnonzero(x)
+    top, bottom = (np.abs(x[support]) @ np.abs(form[support]) @ np.abs(x) for form in (ratio.B, ratio.W))
     b, w = ratio.B.diagonal(), ratio.W.diagonal()
-    usable = (b > 0) & (w > 0)
-    return 1e-6 * float((b[usable] / w[usable]).min() if usable.any() else 1)
+    axes = b[(b > 0) & (w > 0)] / w[(b > 0) & (w > 0)]
+    return 1e-6 * max(float(top / bottom) if bottom > 0 else 0, float(axes.min()) if len(axes) else 1)
 
 
 def attained(ratio: Ratio, x: Floats, number: type[Enclosure]) -> float:

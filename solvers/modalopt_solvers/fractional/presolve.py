@@ -62,6 +62,10 @@ class Reduction:
         cone, back = reduce(self.ratio, steps, Ball)
         return replace(self, steps=steps, cone=cone, back=back)
 
+    def slope(self, gradient: Floats) -> Floats:
+        """A linear function of the problem's own x, as one on the cone."""
+        return gradient * self.ratio.scale if self.back is None else gradient @ self.back
+
     def restore(self, point: Floats) -> Floats:
         """The problem's own x for a point of the cone, with rounding noise set to 0."""
         ratio, scale = self.ratio, self.ratio.scale

@@ -15,6 +15,8 @@ from modalopt_solvers.fractional.hyperplanes import Wedge, explore, split
 from modalopt_solvers.fractional.pencil import Mirror
 from modalopt_solvers.fractional.search import Search
 
+MOST_ENTRIES = 2e7
+
 
 class Relaxed(NamedTuple):
     leaf: Node
@@ -31,6 +33,10 @@ def relax(search: Search, gap: float, branches: Floats) -> Iterator[Relaxed]:
     """Ever more accurate solutions on the cone cut down by the rows of `branches`."""
     pencil, unit = search.pencil, max(search.value, search.floor)
     normals = np.vstack([pencil.normals, branches])
+    # Products of dense rows fill the conic problem in, and SCS cannot be stopped while it is set up.
+    entries = float(np.count_nonzero(normals)) ** 2
+    if entries > MOST_ENTRIES or 4e-6 * entries + 3e-9 * pencil.size**3 > search.clock.left:
+        return
     bases, twin = _blocks(search, branches)
     first, second = np.triu_indices(len(normals), 1)
     rank = np.minimum(twin[first], twin[second]) * len(normals) + np.maximum(twin[first], twin[second])

@@ -24,9 +24,11 @@ class Improved(Exception):
 class Search:
     def __init__(self, ratio: Ratio, clock: Clock, seed: int) -> None:
         self.ratio, self.clock, self.random = ratio, clock, np.random.default_rng(seed)
-        self.floor = zero_level(ratio)
+        self.floor = 1.0
         self.x: Floats | None = None
         self.value, self.bound, self.method = -np.inf, np.inf, "none"
+        self.hint: Floats | None = None
+        """An unchecked x from outside, to start from."""
         self.history: list[float] = []
         self.proof, self.steps = Node("open"), dict[str, Array]()
 
@@ -69,7 +71,7 @@ class Search:
         self.summit, self.point = path[-1]
         if not value > self.value:
             return False
-        self.x, self.value = x, value
+        self.x, self.value, self.floor = x, value, zero_level(self.ratio, x)
         self.history = [ratio for ratio, _ in path[:-1] if ratio < value * (1 - 1e-12)] + [value]
         self.clock.report(self.value, self.bound)
         return True

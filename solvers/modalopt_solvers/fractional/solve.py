@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.errors import check_choice
+from modalopt_solvers.export import hand_over, pyomo
 from modalopt_solvers.fractional import dinkelbach, directions, faces, spectral
 from modalopt_solvers.fractional.pencil import Pencil, definite_factor, is_singular
 from modalopt_solvers.fractional.presolve import Reduction
@@ -19,7 +22,7 @@ from modalopt_solvers.fractional.search import Improved, Search
 from modalopt_solvers.result import Result, Status
 from modalopt_solvers.workers import blas_threads
 
-METHODS = ("auto", "dinkelbach", "sdp", "directions", "hyperplanes", "faces")
+METHODS = ("auto", "dinkelbach", "sdp", "directions", "hyperplanes", "faces", "pyomo")
 SMALLEST_GAP = 1e-13
 
 Bound = Callable[[Search, float], bool | None]
@@ -32,6 +35,13 @@ class FractionalResult(Result):
     """Scaled to x'Wx = 1, or to x'Bx = 1 if the ratio is unbounded."""
     history: tuple[float, ...] = field(repr=False)
     """The ratio at each Dinkelbach iteration of the run that found x."""
+    claim: float | None = field(default=None, repr=False)
+    """The bound that an outside solver claims. Nothing has checked it, and `bound` owes it nothing."""
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | (
+            {} if self.claim is None else {"claim": self.claim if np.isfinite(self.claim) else None}
+        )
 
 
 def solve(
@@ -49,8 +59,14 @@ def solve(
     check_choice("method", method, METHODS)
     clock = Clock(gap, time_limit, callback, started)
     search = Search(ratio, clock, as_count(seed, "seed", 0))
+    claim = None
     if method in ("dinkelbach", "sdp"):
         solver = solver or "CLARABEL"
+    elif method == "pyomo" and solver:
+        search.hint, claim = _ask(ratio, solver, clock)
+        method, solver = "auto", None
+    elif method == "pyomo":
+        pyomo()
     with blas_threads(len(ratio.B)), np.errstate(all="ignore"), clock.stoppable():
         reduction = Reduction.of(ratio)
         if singular := is_singular(reduction.cone.within.mid):
@@ -61,8 +77,17 @@ def solve(
             _attempt(search, whitened, is_singular(whitened.cone.within.mid), method, solver)
     certificate = search.certificate()
     status = Status.UNBOUNDED if search.value == np.inf else Status.of(search.x is not None, search.closed)
-    solution = {"x": certificate.arrays.get("x"), "history": tuple(search.history)}
+    solution = {"x": certificate.arrays.get("x"), "history": tuple(search.history), "claim": claim}
     return FractionalResult.of(status, search.gap, search.method, certificate, clock, **solution)
+
+
+def _ask(ratio: Ratio, solver: str, clock: Clock) -> tuple[Floats | None, float]:
+    """An outside solver's solution and its claim. It gets most of the time, and the proof gets the rest."""
+    from modalopt_solvers.fractional.formats import pyomo_solution, to_pyomo
+
+    model = to_pyomo(ratio)
+    solved, claim = hand_over(model, solver, clock.gap, max(0.8 * clock.left, 0.01))
+    return pyomo_solution(ratio, model) if solved else None, claim
 
 
 def _attempt(search: Search, reduction: Reduction, singular: bool, method: str, solver: str | None) -> None:
@@ -91,6 +116,8 @@ def _search_locally(search: Search, thorough: bool) -> None:
     """From every start if `thorough`, else from the most promising: a bound will expose what that misses."""
     pencil = search.pencil
     with suppress(np.linalg.LinAlgError):
+        if search.hint is not None:
+            search.climb(search.step(search.reduction.slope(search.ratio.B @ search.hint)))
         points = map(search.step, dinkelbach.starts(pencil, thorough))
         for point in points if thorough else [max(points, key=pencil.ratio)]:
             search.climb(point)
@@ -103,9 +130,10 @@ def _bounds(search: Search, method: str) -> list[Bound]:
     pencil, level = search.pencil, search.level(search.clock.gap)
     plan: list[Bound] = [spectral.prove] if pencil.spectrum.values[0] < level else []
     named: dict[str, Bound] = {
-        "sdp": _relaxation,
+        "sdp": _deferred("relaxation", "prove"),
         "directions": directions.prove,
-        "hyperplanes": _hyperplanes,
+        "hyperplanes": _deferred("relaxation", "branch"),
+        "pyomo": _deferred("spatial", "branch"),
         "faces": faces.prove,
     }
     if method in named:
@@ -116,22 +144,13 @@ def _bounds(search: Search, method: str) -> list[Bound]:
         cones = 2000 + 4 * pencil.size**2
         if 4**k <= cones:
             plan.append(partial(directions.prove, budget=cones))
-        plan += [partial(faces.prove, budget=20_000), _hyperplanes, directions.prove]
+        plan += [partial(faces.prove, budget=20_000), named["hyperplanes"], directions.prove]
     return plan
 
 
-def _relaxation(search: Search, gap: float) -> bool | None:
-    from modalopt_solvers.fractional import relaxation
-
-    relaxation.prove(search, gap)
-    return None
-
-
-def _hyperplanes(search: Search, gap: float) -> bool | None:
-    from modalopt_solvers.fractional import relaxation
-
-    relaxation.branch(search, gap)
-    return None
+def _deferred(module: str, name: str) -> Bound:
+    """A bound whose solver is imported only if it is reached."""
+    return lambda search, gap: getattr(import_module(f"{__package__}.{module}"), name)(search, gap)
 
 
 def _tighten(search: Search, bound: Bound) -> bool:

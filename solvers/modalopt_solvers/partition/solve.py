@@ -90,7 +90,7 @@ def _prove(search: Search, method: str, n_jobs: int | None) -> None:
     def affords(steps: int) -> bool:
         return n <= MOST_UNITS and steps * admm.seconds_per_step(n) <= clock.left
 
-    if n <= 300 or affords(20):
+    if method != "subsets" and (n <= 300 or affords(20)):
         search.accept(Relaxation(search.distances, search.links).leaf()[0], "spectral")
     if search.closed:
         return

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numba import njit
@@ -112,7 +113,7 @@ def _resembling(search: Search, count: int) -> list[Ints]:
 
     What a subset's centroids are off by is lost from the bound.
     """
-    points, labels, sizes = search.units.points, search.incumbent, np.bincount(search.incumbent)
+    points, labels, sizes = search.space.points, search.incumbent, np.bincount(search.incumbent)
     sample = search.random.permutation(len(points))[:4000]
     centres = np.column_stack([np.bincount(labels, column) for column in points.T]) / sizes[:, None]
     axes = np.linalg.svd(points[sample] - centres[labels[sample]], full_matrices=False)[2][:16].T
@@ -123,7 +124,7 @@ def _resembling(search: Search, count: int) -> list[Ints]:
     for _ in range(100):
         if search.clock.left < stop:
             break
-        for start, end in zip(starts, starts[1:], strict=False):
+        for start, end in pairwise(starts):
             _swap(
                 residuals[start:end],
                 subset[start:end],

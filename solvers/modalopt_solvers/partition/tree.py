@@ -36,12 +36,13 @@ def close(search: Search, solver: Solver, patience: int, method: str) -> None:
         relaxation = Relaxation(distances, links)
         if links.count == links.k:
             search.offer(links.groups)
-        leaf, bound = relaxation.leaf(last := start or relaxation.start(search.incumbent))
+        last = start = start or relaxation.start(search.incumbent)
+        leaf, bound = relaxation.leaf(start)
         branch.offer(leaf, -bound)
         if bound >= search.target or links.count == links.k:
             return ()
         bounds = [bound]
-        for last in solver(relaxation, last, max(search.value, search.floor), search.clock):
+        for last in solver(relaxation, start, max(search.value, search.floor), search.clock):
             leaf, bound = relaxation.leaf(last)
             branch.offer(leaf, -bound)
             bounds.append(-branch.level)

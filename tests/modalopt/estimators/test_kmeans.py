@@ -7,8 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from modalopt import Distribution, InputError, ModalTable
-from modalopt.clustering.model import KMeansModel
 from modalopt.estimators.kmeans import WassersteinKMeans
+from modalopt.models import load_model
 from modalopt_solvers import archive
 from rationals import awkward_table
 
@@ -31,7 +31,7 @@ def test_a_model_predicts_alike_after_saving_and_reordering(metric, tmp_path):
     fitted = WassersteinKMeans(3, metric=metric).fit(table)
     assert -fitted.score(table) == pytest.approx(fitted.inertia_, rel=1e-12)
     fitted.model_.save(tmp_path / "model.npz")
-    loaded = KMeansModel.load(tmp_path / "model.npz")
+    loaded = load_model(tmp_path / "model.npz")
     assert loaded.split.quality == fitted.quality_
     for model in (loaded, pickle.loads(pickle.dumps(fitted))):
         assert np.array_equal(model.predict(table[:, ::-1]), fitted.labels_)
@@ -46,7 +46,7 @@ def test_a_damaged_model_is_refused(name, tmp_path):
     header, arrays = archive.load(path, "model", 1)
     archive.save(path, "model", 1, header, arrays | {name: arrays[name][1:]})
     with pytest.raises(InputError, match="damaged"):
-        KMeansModel.load(path)
+        load_model(path)
 
 
 def test_grid_search_splits_tables():

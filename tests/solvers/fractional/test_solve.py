@@ -14,7 +14,7 @@ SCALING_TRAP = np.array([[2, -1, -1], [-1, 2, 1], [-1, 1, 2]])
 @pytest.mark.parametrize("batch", range(10))
 def test_random_problems_against_enumeration(batch):
     for seed in range(50 * batch, 50 * batch + 50):
-        B, W, A, G = problem = random_problem(seed)
+        _, W, A, G = problem = random_problem(seed)
         optimum = enumerated(*problem)
         for method in ("dinkelbach", "sdp", "directions", "auto"):
             result = solve(make_ratio(*problem), method=method)

@@ -1,0 +1,52 @@
+"""Pyomo models in other solvers' hands: as files, or passed to an installed global solver."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from modalopt_solvers.archive import PathLike, replacing
+from modalopt_solvers.errors import InputError, MissingExtraError, check_choice, require
+
+FORMATS = {".nl": "nl", ".lp": "cpxlp", ".gms": "gams", ".bar": "bar"}
+GLOBAL_SOLVERS = {
+    "scip": ("scip_direct", "limits/time", "limits/gap", 'pip install ".[bench]" in the project\'s folder'),
+    "gurobi": ("gurobi_direct_minlp", "TimeLimit", "MIPGap", "pip install gurobipy"),
+    "baron": ("baron", "MaxTime", "EpsR", "the baron program on PATH"),
+}
+"""Pyomo's name for each, its options for the time limit and the relative gap, and how to get it."""
+
+
+def pyomo() -> Any:
+    return require("pyomo.environ", "pyomo")
+
+
+def write_model(model: Any, path: PathLike) -> None:
+    """Atomically, in the format of the suffix. Variables are numbered, so no name of the user's reaches the file."""
+    check_choice("The file's suffix", Path(path).suffix, FORMATS)
+    with replacing(path) as scratch:
+        model.write(str(scratch), format=FORMATS[scratch.suffix])
+        if scratch.suffix == ".lp":  # SCIP cannot read the two signs in Pyomo's "+ [ +2 x ^ 2".
+            scratch.write_bytes(re.sub(rb"(\[\s+)\+", rb"\1", scratch.read_bytes()))
+
+
+def hand_over(model: Any, solver: str, gap: float, seconds: float) -> tuple[bool, float]:
+    """Whether the solver found a solution, which is then in the model, and the bound that it claims."""
+    check_choice("solver", solver, GLOBAL_SOLVERS)
+    name, time_option, gap_option, source = GLOBAL_SOLVERS[solver]
+    interface = pyomo().SolverFactory(name)
+    if not interface.available(exception_flag=False):
+        raise MissingExtraError(f"The solver {solver} is not installed. It needs {source}.")
+    try:
+        results = interface.solve(
+            model, load_solutions=False, options={time_option: seconds, gap_option: gap}
+        )
+    except Exception as error:  # Each solver has exceptions of its own, such as for the limits of a licence.
+        raise InputError(f"{solver} could not solve the model: {error}") from error
+    if solved := len(results.solution) > 0:
+        results.solver.status = pyomo().SolverStatus.ok  # A solution at the time limit is as good as any.
+        model.solutions.load_from(results)
+    maximise = next(model.component_data_objects(pyomo().Objective)).sense == pyomo().maximize
+    claim = results.problem.upper_bound if maximise else results.problem.lower_bound
+    return solved, (np.inf if maximise else -np.inf) if claim is None else float(claim)
