@@ -1,5 +1,6 @@
 """Check a certificate, and that it is about the data at hand."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -13,9 +14,23 @@ from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.checker.tree import Rejected, demand
 from modalopt_solvers.errors import InputError
 
-MODELS = {"discriminant": "modalopt.problems.discriminant", "kmeans": "modalopt.problems.kmeans"}
-"""For each model, the module whose `recheck(certificate, table, labels, exact)` rebuilds its matrices from
-data and runs the checker on them."""
+Recheck = Callable[[Certificate, ModalTable, Any, bool], Verdict]
+
+MODELS: dict[str, Any] = {
+    name: f"modalopt.problems.{name}"
+    for name in ("assignment", "barycenter", "centroid", "discriminant", "kmeans", "regression")
+}
+"""For each model, its `recheck(certificate, table, labels, exact)` or the module that has it. That function
+rebuilds the model's matrices from data and runs the checker on them."""
+
+
+def register_model(name: str, recheck: Recheck) -> None:
+    """Have `verify` call `recheck` for certificates whose notes name this model, when it is given a table."""
+    if not (isinstance(name, str) and callable(recheck)) or isinstance(MODELS.get(name), str):
+        raise InputError(
+            f"Give a name that no built-in model has, and a function; got {name!r}, {recheck!r}."
+        )
+    MODELS[name] = recheck
 
 
 def verify(
@@ -52,14 +67,19 @@ def verify(
 
 def _recheck(certificate: Certificate, table: ModalTable | None, labels: Any, exact: bool) -> Verdict:
     notes = certificate.notes
-    demand(str(notes.get("model")) in MODELS, "the proof is about matrices that were not built from a table")
+    demand(
+        str(notes.get("model")) in MODELS,
+        "the proof is about matrices that were not built from a table by a known model",
+    )
     try:
         if table is not None:
             demand(
                 sorted(notes["variables"]) == sorted(table.variables), "the proof is about other variables"
             )
             table = table.select(variables=list(notes["variables"]))
-        verdict: Verdict = import_module(MODELS[notes["model"]]).recheck(certificate, table, labels, exact)
+        entry = MODELS[notes["model"]]
+        recheck = import_module(entry).recheck if isinstance(entry, str) else entry
+        verdict: Verdict = recheck(certificate, table, labels, exact)
     except (IndexError, KeyError, TypeError, ValueError) as error:
         if isinstance(error, InputError) and table is not None:
             raise
@@ -74,7 +94,7 @@ def _verify_bundle(bundle: Certificate, table: ModalTable | None, labels: Any, e
             return Verdict(False, reason=f"part {i + 1}: {part.reason}", parts=parts)
         earlier, before = (
             certificate.arrays.get("earlier", ()),
-            [one.arrays.get("x") for one in bundle.parts[:i]],
+            [one.arrays.get("x", np.zeros(0)) for one in bundle.parts[:i]],
         )
         if np.size(earlier) and not (
             np.shape(earlier)[:1] == (i,) and all(map(np.array_equal, earlier, before))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 
@@ -37,6 +38,9 @@ def check(certificate: Certificate, *, exact: bool = False, units: partition.Uni
     claims: dict[str, Callable[[Certificate, type[Enclosure]], tuple[float, float, str]]] = {
         "ratio": ratio.check,
         "partition": partial(partition.check, units=units),
+        # These two load scipy.sparse, which the others do without.
+        "quadratic": lambda *given: import_module(f"{__name__}.quadratic").check(*given),
+        "transport": lambda *given: import_module(f"{__name__}.transport").check(*given),
     }
     try:
         demand(certificate.kind in claims, f"{certificate.kind!r} is not a known kind of claim")

@@ -1,0 +1,271 @@
+"""The barycenters of given clusters, as a model."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modalopt.curves.rows import rows_of
+from modalopt.data.column import Column
+from modalopt.data.distribution import Distribution
+from modalopt.data.labels import aligned_labels
+from modalopt.data.table import ModalTable
+from modalopt.geometry.metric import METRICS, Metric, unit_weights
+from modalopt.problems.base import Line
+from modalopt.problems.quadratic import Added, Formulation, QuadraticProblem
+from modalopt.problems.quantiles import Block, Quantiles, merged_levels
+from modalopt_solvers.arrays import Array, Floats, Ints, as_finite
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.checker import Verdict
+from modalopt_solvers.checker.tree import demand, read, read_indices
+from modalopt_solvers.convex.quadratic import QuadraticResult
+from modalopt_solvers.errors import InputError, check_choice
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+    from modalopt.problems.linear import NamedVariable
+
+FEW_BINS = 2_000
+"""Up to this many bins in all, the QP also holds the barycenters that no constraint affects."""
+MOST_BINS = 25_000
+
+
+class QuantileProblem(QuadraticProblem):
+    """The distributions nearest to groups of units. `axes` names the entries of `mean` and its like."""
+
+    def __init__(
+        self,
+        table: ModalTable,
+        codes: Ints,
+        axes: tuple[tuple[str, ...], ...],
+        metric: str,
+        weights: ArrayLike | None,
+        levels: ArrayLike | None,
+    ) -> None:
+        super().__init__()
+        check_choice("metric", metric, METRICS)
+        self.table, self.codes, self.axes, self.metric = table, codes, axes, metric
+        self.weights, self.levels = unit_weights(table, weights).copy(), _checked_levels(levels)
+        self._summaries = {"mean": -1.0, "minimum": 0.0, "maximum": 1.0}
+        self._variables: dict[str, NamedVariable] = {}
+
+    @property
+    def mean(self) -> "NamedVariable":
+        return self._variable("mean")
+
+    @property
+    def minimum(self) -> "NamedVariable":
+        """The lower end of the support."""
+        return self._variable("minimum")
+
+    @property
+    def maximum(self) -> "NamedVariable":
+        """The upper end of the support."""
+        return self._variable("maximum")
+
+    def quantiles(self, level: float) -> "NamedVariable":
+        """The quantiles at `level`, shaped as `mean`. At a jump, a quantile is the lower value."""
+        if not (isinstance(level, Real) and 0 <= level <= 1):
+            raise InputError(f"A quantile's level must be a number between 0 and 1; got {level!r}.")
+        self._summaries[name := f"quantile({float(level)!r})"] = float(level)
+        return self._variable(name)
+
+    def quantile(self, entry: Any, level: float) -> "cp.Expression":
+        """The same as `quantiles(level)[entry]`."""
+        found: cp.Expression = self.quantiles(level)[entry]
+        return found
+
+    def _variable(self, name: str) -> "NamedVariable":
+        from modalopt.problems.linear import NamedVariable
+
+        if name not in self._variables:
+            self._variables[name] = NamedVariable(tuple(map(len, self.axes)), name, *self.axes)
+        return self._variables[name]
+
+    @property
+    def variables(self) -> "tuple[cp.Variable, ...]":
+        return tuple(map(self._variable, self._summaries))
+
+    @property
+    def size(self) -> int:
+        return len(self._summaries) * int(np.prod(list(map(len, self.axes))))
+
+    def shape_rule(self) -> Line:
+        where = "the units' levels" if self.levels is None else f"{len(self.levels)} given levels"
+        return Line(
+            f"Q never falls, and is linear between {where}",
+            rf"Q \text{{ never falls, and is linear between {where}}}",
+        )
+
+    @cached_property
+    def _moments(self) -> tuple[list[Column], Floats, Floats, float]:
+        """The barycenters by group and then variable, the metric's root, each variable's spread, the inertia."""
+        rows, p = rows_of(self.table.columns), self.table.shape[1]
+        metric = Metric.of(self.table, self.metric, self.weights, rows)
+        centres, scatters = rows.moments(self.codes, self.weights, metric.diagonal)
+        cells = [Column(*centres.take(np.array([c])).bins(j)) for c in range(len(centres)) for j in range(p)]
+        squares = scatters.sum(0) if metric.diagonal else scatters.sum(0).diagonal()
+        spreads = np.sqrt(np.maximum(squares, 0) / self.weights.sum())
+        return cells, metric.root, spreads, float(metric.trace(scatters).sum())
+
+    def formulate(self, added: Added, whole: bool) -> Formulation:
+        (cells, root, spreads, inertia), p = self._moments, self.table.shape[1]
+        entries = np.arange(self.size) % len(cells)
+        groups = list(np.arange(len(cells)).reshape(-1, 1 if root.ndim == 1 else p))
+
+        def bins(group: Ints) -> int:
+            if self.levels is None and len(group) == 1:
+                return len(cells[group[0]].weight)
+            levels = merged_levels([cells[i] for i in group]) if self.levels is None else self.levels
+            return len(group) * (len(levels) - 1)
+
+        few = sum(len(cell.weight) for cell in cells) <= FEW_BINS and sum(map(bins, groups)) <= FEW_BINS
+        if not (whole or few or self.levels is not None):
+            groups = [group for group in groups if np.isin(group, entries[added.used]).any()]
+        if (count := sum(map(bins, groups))) > MOST_BINS:
+            raise InputError(
+                f"This QP would have {count:,} bins, and the limit is {MOST_BINS:,}. Fix fewer levels, as with "
+                "levels=numpy.linspace(0, 1, 101)."
+            )
+        masses, blocks = np.bincount(self.codes, self.weights), []
+        for group in groups:
+            scale = np.sqrt(masses[group[0] // p]) * (root[group % p, None] if root.ndim == 1 else root)
+            blocks.append(Block.of(group, [cells[i] for i in group], scale, spreads[group % p], self.levels))
+        return Quantiles.of(blocks, inertia, entries, np.repeat(list(self._summaries.values()), len(cells)))
+
+    def account(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        notes = {"metric": self.metric, "variables": list(self.table.variables), "units": self.table.units}
+        arrays = {"weights": self.weights, "quantiles": np.array(list(self._summaries.values())[3:], float)}
+        return notes, arrays | ({} if self.levels is None else {"levels": self.levels})
+
+    def solution(
+        self, result: QuadraticResult, formulation: Formulation, names: tuple[str, ...]
+    ) -> tuple[dict[str, Any], ModalTable | None]:
+        """The result's fields with the variables' entries as x, and the distributions as units of these names."""
+        if result.x is None or not isinstance(formulation, Quantiles):
+            return vars(result), None
+        moved, p = formulation.columns(result.x), self.table.shape[1]
+        cells = [moved.get(i, cell) for i, cell in enumerate(self._moments[0])]
+        levels = np.array(list(self._summaries.values())[3:])
+        x = np.transpose(
+            [
+                np.r_[
+                    cell.means(),
+                    cell.lower[0],
+                    cell.upper[-1],
+                    Distribution(cell).quantile(levels) if len(levels) else [],
+                ]
+                for cell in cells
+            ]
+        )
+        columns = cells if len(names) == 1 else [Column.concatenate(cells[j::p]) for j in range(p)]
+        return vars(result) | {"x": x.ravel()}, ModalTable(tuple(columns), names, self.table.variables)
+
+    def recheck(self, certificate: Certificate, exact: bool, claim: str) -> Verdict:
+        levels = read(certificate.arrays, "quantiles", None)
+        demand((levels >= 0) & (levels <= 1), "a quantile's level is out of range")
+        self._summaries |= {f"quantile({level!r})": level for level in levels.tolist()}
+        claim += " with unit weights of its own" * bool((self.weights != 1).any())
+        claim += "" if self.levels is None else f" on {len(self.levels)} fixed levels"
+        return super().recheck(certificate, exact, f"{claim} in the {self.metric} metric")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CentroidResult(QuadraticResult):
+    prototypes: ModalTable | None = field(repr=False)
+    """One unit for each cluster, in the order of the sorted labels."""
+
+
+class CentroidProblem(QuantileProblem):
+    """The prototypes with the least weighted sum of squared distances to the units of their clusters.
+
+    `labels` are as in `DiscriminantProblem`. `levels` fixes the prototypes' cumulative weights, from 0 to 1.
+    `mean`, `minimum`, `maximum` and `quantiles(level)` are indexed by cluster and then by variable.
+    """
+
+    def __init__(
+        self,
+        table: ModalTable,
+        labels: Any,
+        metric: str = "wasserstein",
+        *,
+        weights: ArrayLike | None = None,
+        levels: ArrayLike | None = None,
+    ) -> None:
+        names, codes = np.unique(aligned_labels(labels, table), return_inverse=True)
+        self.clusters = tuple(map(str, names))
+        super().__init__(table, codes, (self.clusters, table.variables), metric, weights, levels)
+        if not (masses := np.bincount(codes, self.weights)).all():
+            raise InputError(
+                f"Cluster {self.clusters[masses.argmin()]!r} has no weight. Leave its units out."
+            )
+
+    def statement(self) -> list[Line]:
+        (n, p), k = self.table.shape, len(self.clusters)
+        return [
+            Line(f"CentroidProblem: {n} units, {p} variables, {k} clusters, {self.metric} metric", ""),
+            Line(
+                "minimize   sum_c sum_{i in C_c} w_i d^2(x_i, Q_c)",
+                r"\text{minimize} \quad & \sum_c \sum_{i \in C_c} w_i \, d^2(x_i, Q_c)",
+            ),
+            self.shape_rule(),
+        ]
+
+    def solve(self, **options: Any) -> CentroidResult:  # type: ignore[override]
+        """Takes the options of `QuadraticProblem.solve`."""
+        return super().solve(**options)  # type: ignore[return-value]
+
+    def account(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        notes, arrays = super().account()
+        return notes | {"model": "centroid", "clusters": self.clusters}, arrays | {"codes": self.codes}
+
+    def interpret(self, result: QuadraticResult, formulation: Formulation) -> CentroidResult:
+        fields, prototypes = self.solution(result, formulation, self.clusters)
+        return CentroidResult(**fields, prototypes=prototypes)
+
+
+def _checked_levels(levels: ArrayLike | None) -> Floats | None:
+    if levels is None:
+        return None
+    given = as_finite(levels, "levels", 1)
+    if (
+        len(given) < 2
+        or np.abs(given[[0, -1]] - [0, 1]).max() > 1e-9
+        or np.diff(fixed := np.r_[0, given[1:-1], 1]).min() <= 0
+    ):
+        raise InputError("levels must rise from 0 to 1, as numpy.linspace(0, 1, 11) does.")
+    return np.asarray(fixed, float)
+
+
+def in_order(certificate: Certificate, table: ModalTable) -> ModalTable:
+    """The table with its units in the certificate's order, if it has the same names."""
+    units = tuple(certificate.notes["units"])
+    demand(len(table) == len(units), "the proof is about another number of units")
+    return table.select(list(units)) if table.units != units and set(table.units) == set(units) else table
+
+
+def options_of(certificate: Certificate, table: ModalTable) -> dict[str, Any]:
+    """The keywords that a certificate's problem was made with."""
+    weights, levels = read(certificate.arrays, "weights", len(table)), certificate.arrays.get("levels")
+    try:
+        check_choice("metric", certificate.notes["metric"], METRICS)
+        options = {"weights": unit_weights(table, weights), "levels": _checked_levels(levels)}
+    except InputError as error:
+        raise ValueError(str(error)) from error
+    return options | {"metric": certificate.notes["metric"]}
+
+
+def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:
+    """Check the proof on the clusters of `table`. Any `labels` must be the certificate's own."""
+    data, clusters = in_order(certificate, table), np.array(certificate.notes["clusters"], str)
+    codes = read_indices(certificate.arrays, "codes", len(clusters), len(data))
+    if labels is not None:
+        given = dict(zip(table.units, map(str, aligned_labels(labels, table)), strict=True))
+        demand(clusters[codes] == [given[unit] for unit in data.units], "the proof is about other clusters")
+    options = options_of(certificate, data)
+    demand(np.bincount(codes, options["weights"], len(clusters)) > 0, "a cluster has no weight")
+    return CentroidProblem(data, codes, **options).recheck(certificate, exact, f"{len(clusters)} centroids")

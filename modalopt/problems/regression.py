@@ -1,0 +1,275 @@
+"""Least squares in the Mallows distance: Dias and Brito's DSD model, with a free intercept.
+
+With u = a - b and v = a + b, the score is u times the even parts of the quantile functions plus v times their
+odd parts, under |u| <= v. The two parts and the overall mean are orthogonal, so each has its own squares.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import block_diag, solve_triangular
+
+from modalopt.data.column import Column
+from modalopt.data.packing import pack, unpack
+from modalopt.data.table import ModalTable
+from modalopt.geometry.metric import aligned, unit_weights
+from modalopt.geometry.scatter import ClassMoments, score
+from modalopt.problems.base import Line
+from modalopt.problems.centroid import in_order
+from modalopt.problems.coordinates import Classes
+from modalopt.problems.quadratic import Added, Formulation, QuadraticProblem, power_of_two
+from modalopt_solvers.arrays import Array, Floats, Ints
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.checker import Verdict
+from modalopt_solvers.checker.polyhedron import Polyhedron
+from modalopt_solvers.checker.quadratic import Quadratic
+from modalopt_solvers.convex.quadratic import QuadraticResult
+from modalopt_solvers.errors import InputError
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+    from modalopt.problems.linear import NamedVariable
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """The response is `level` plus the score of the predictors less their `centres`."""
+
+    variables: tuple[str, ...]
+    response: str
+    a: Floats
+    b: Floats
+    centres: Floats
+    level: float
+
+    def predict(self, table: ModalTable) -> ModalTable:
+        """Each unit's fitted distribution, as a table of one variable."""
+        unit_weights(table, None)
+        scores = score(aligned(table, self.variables), self.a, self.b, self.centres)
+        return ModalTable((_shifted(scores, self.level),), table.units, (self.response,))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RegressionResult(QuadraticResult):
+    """`x` is (a, b, intercept). The coefficients are also in `a` and `b`, by the predictors' names."""
+
+    a: Mapping[str, float] = field(default_factory=dict)
+    b: Mapping[str, float] = field(default_factory=dict)
+    intercept: float = np.nan
+    fit_index: float = np.nan
+    """1 less the value over the responses' summed squared distances to their overall mean."""
+    model: Regression | None = field(default=None, repr=False)
+
+
+class RegressionProblem(QuadraticProblem):
+    """The fit intercept + sum_j a_j Q_j(t) - b_j Q_j(1 - t), with a, b >= 0, that is nearest to the response.
+
+    `response` names a variable of `table`, whose other variables are the predictors, or is a table of one.
+    """
+
+    def __init__(self, table: ModalTable, response: str | ModalTable) -> None:
+        super().__init__()
+        self._named = isinstance(response, str)
+        self.table, self.response = split_response(table, response)
+
+    @cached_property
+    def variables(self) -> "tuple[NamedVariable, ...]":
+        from modalopt.problems.linear import NamedVariable
+
+        a, b = (NamedVariable(self.table.shape[1:], name, self.table.variables) for name in "ab")
+        return a, b, NamedVariable((), "intercept")
+
+    @property
+    def a(self) -> "NamedVariable":
+        """The coefficients of the quantile functions, by variable name or position."""
+        return self.variables[0]
+
+    @property
+    def b(self) -> "NamedVariable":
+        """The coefficients of the mirrored quantile functions."""
+        return self.variables[1]
+
+    @property
+    def intercept(self) -> "cp.Variable":
+        return self.variables[2]
+
+    @property
+    def size(self) -> int:
+        return 2 * self.table.shape[1] + 1
+
+    def statement(self) -> list[Line]:
+        n, p = self.table.shape
+        return [
+            Line(f"RegressionProblem: {self.response.variables[0]} on {p} variables, {n} units", ""),
+            Line(
+                "minimize   sum_i d^2(y_i, intercept + sum_j a_j Q_ij(t) - b_j Q_ij(1 - t))",
+                r"\text{minimize} \quad & \sum_i d^2 \Big(y_i, \text{intercept} + "
+                r"\sum_j a_j Q_{ij}(t) - b_j Q_{ij}(1 - t) \Big)",
+            ),
+            Line("a, b >= 0", r"a, b \ge 0"),
+        ]
+
+    def solve(self, **options: Any) -> RegressionResult:  # type: ignore[override]
+        """Takes the options of `QuadraticProblem.solve`."""
+        return super().solve(**options)  # type: ignore[return-value]
+
+    @cached_property
+    def _factors(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Matrices whose columns have the inner products of the even parts, about the overall means, and of
+        the odd parts; those means; and the norm of each variable's rounding. The response comes last."""
+        columns, n = (*self.table.columns, *self.response.columns), len(self.table)
+        both = replace(self.table, columns=columns, variables=("",) * len(columns))
+        noise = np.sqrt(n) * Classes(both, np.zeros(n, np.int64)).noise
+        origins = np.array([column.means().mean() for column in columns])
+        near = [_shifted(column, -origin) for column, origin in zip(columns, origins, strict=True)]
+        means, shapes = np.column_stack([column.means() for column in near]), []
+        for column, own in zip(near, means.T, strict=True):
+            first = column.take(np.zeros(1, np.int64))
+            zero = replace(first, lower=0 * first.lower, upper=0 * first.upper)
+            shapes.append(Column.concatenate([_shifted(column, -np.repeat(own, column.counts)), zero]))
+        # With a unit of zeros in a class of its own, the between part gives the products about 0.
+        padded = ModalTable(tuple(shapes), ("",) * (n + 1), both.variables)
+        between, within = ClassMoments(padded, np.arange(n + 1) == n).scatter()
+        even, odd = (_root(gram, noise) for gram in within + (n + 1) * between)
+        # The cells' means are factored directly, since nearly collinear points lose their digits in products.
+        even = np.linalg.qr(np.vstack([means - means.mean(axis=0), even]), mode="r")
+        even *= np.linalg.norm(even, axis=0) > noise
+        return even, odd, origins + means.mean(axis=0), noise
+
+    def formulate(self, added: Added, whole: bool) -> Formulation:
+        (even, odd, means, noise), (n, p) = self._factors, self.table.shape
+        points = np.flatnonzero(~odd[:, :p].any(axis=0))
+        even, spanning = _points_first(even, points, noise)
+        unit = power_of_two(np.hypot(np.linalg.norm(even[:, p]), np.linalg.norm(odd[:, p])))
+        factor = block_diag(even[:, :p], odd[:, :p], np.sqrt(n))
+        sizes = np.linalg.norm(factor, axis=0)
+        twins = np.r_[sizes[p:-1], sizes[:p], 0]
+        units = unit / power_of_two(np.where(sizes > 0, sizes, twins))
+        units[:p] = np.where(np.isin(np.arange(p), points), units[:p], np.minimum(units[:p], units[p:-1]))
+        back, factor, signed = np.diag(units), factor * units, np.ones(p, bool)
+        if not np.isin(added.used, np.r_[points, p + points, 2 * p]).any():
+            # Nothing bounds a point's u, so repeats can go and the rest can be made orthogonal.
+            signed[points], back[:, np.r_[points, p + points]], factor[:, points] = False, 0, 0
+            lead = np.eye(len(spanning)) * unit
+            back[np.ix_(spanning, spanning)] = solve_triangular(even[: len(lead), spanning], lead)
+            factor[: len(lead), spanning] = lead
+        u, v, level = back[:p], back[p:-1], back[-1]
+        readout = np.vstack([(v + u) / 2, (v - u) / 2, level - means[:p] @ u])
+        signs = readout[:-1][np.tile(signed, 2)]
+        signs /= np.abs(signs).max(axis=1, keepdims=True)
+        target, explained = np.r_[even[:, p], odd[:, p], 0], factor.any(axis=1)
+        problem = Quadratic(
+            float(np.square(target[~explained]).sum()),
+            np.zeros(2 * p + 1),
+            np.zeros(2 * p + 1),
+            sparse.csr_array(factor[explained]),
+            target[explained],
+            Polyhedron(sparse.csr_array(signs), np.zeros(len(signs)), np.zeros(len(signs), bool)),
+        )
+        # Odd parts all rise, so raising every v raises the slope along each, which a >= 0 and b >= 0 share.
+        step = np.r_[np.zeros(p), np.ones(p), 0]
+        slopes = np.maximum(factor.T @ (factor @ step), 0)[p:-1][signed]
+        inward = step, np.tile(slopes, 2) / (signs @ step)
+        return Formulation(
+            problem, sparse.csr_array(readout), np.r_[np.zeros(2 * p), means[p]], inward=inward
+        )
+
+    def account(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        (name,) = self.response.variables
+        variables = [*self.table.variables, *[name] * self._named]
+        notes = {"model": "regression", "variables": variables, "response": name, "units": self.table.units}
+        return notes, {} if self._named else pack(self.response.columns)
+
+    def interpret(self, result: QuadraticResult, formulation: Formulation) -> RegressionResult:
+        if result.x is None:
+            return RegressionResult(**vars(result))
+        (even, odd, means, _), names = self._factors, self.table.variables
+        entries = formulation.readout @ result.x
+        a, b = np.split(entries[:-1], 2)
+        a, b = np.maximum(a, 0) + np.maximum(-b, 0), np.maximum(b, 0) + np.maximum(-a, 0)
+        a, b = a * (a > 1e-14 * b), b * (b > 1e-14 * a)
+        level = float(means[-1] + formulation.readout[-1, -1] * result.x[-1])
+        intercept = float(level - (a - b) @ means[:-1])
+        total = float(np.square(even[:, -1]).sum() + np.square(odd[:, -1]).sum())
+        return RegressionResult(
+            **vars(result) | {"x": np.r_[a, b, intercept]},
+            a=dict(zip(names, a.tolist(), strict=True)),
+            b=dict(zip(names, b.tolist(), strict=True)),
+            intercept=intercept,
+            fit_index=fit_index(result.value, total),
+            model=Regression(names, self.response.variables[0], a, b, means[:-1], level),
+        )
+
+
+def fit_index(misfit: float, total: float) -> float:
+    """Against a response that is one constant, 1 for a perfect fit and 0 for any other."""
+    return 1 - misfit / total if total else float(misfit == 0)
+
+
+def split_response(table: ModalTable, response: str | ModalTable) -> tuple[ModalTable, ModalTable]:
+    """The predictors and the response. Two tables with the same unit names are matched by name."""
+    unit_weights(table, None)
+    if isinstance(response, str):
+        chosen, others = aligned(table, [response]), [name for name in table.variables if name != response]
+        if not others:
+            raise InputError(f"The table has no variable but the response {response!r}. Add a predictor.")
+        return aligned(table, others), chosen
+    if not (isinstance(response, ModalTable) and response.shape == (len(table), 1)):
+        raise InputError(
+            f"The response must be a variable's name, or a ModalTable of {len(table)} units and one variable; "
+            f"got {response!r:.80}."
+        )
+    by_name = response.units != table.units and set(response.units) == set(table.units)
+    return table, response.select(list(table.units)) if by_name else response
+
+
+def _shifted(column: Column, shift: Floats | float) -> Column:
+    return replace(column, lower=column.lower + shift, upper=column.upper + shift)
+
+
+def _root(gram: Floats, noise: Floats) -> Floats:
+    """A triangle whose columns have these inner products, with zeros for those no larger than their noise."""
+    sizes = np.sqrt(np.maximum(gram.diagonal(), 0))
+    kept, root = sizes > noise, np.zeros(gram.shape)
+    values, vectors = np.linalg.eigh(gram[kept][:, kept] / sizes[kept] / sizes[kept, None])
+    root[: len(values), kept] = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * sizes[kept]
+    return np.linalg.qr(root, mode="r")
+
+
+def _points_first(even: Floats, points: Ints, noise: Floats) -> tuple[Floats, Ints]:
+    """Point variables that span the others to rounding, and `even` turned so that they span them exactly."""
+    spanning = points[:0]
+    for j in points:
+        shares = np.linalg.lstsq(even[:, spanning] / noise[spanning], even[:, j])[0]
+        rest = even[:, j] - even[:, spanning] @ (shares / noise[spanning])
+        if np.linalg.norm(rest) > 4 * (noise[j] + np.abs(shares).sum()):
+            spanning = np.append(spanning, j)
+    order = np.r_[spanning, np.setdiff1d(np.arange(len(noise)), points), np.setdiff1d(points, spanning)]
+    triangle = np.linalg.qr(even[:, order], mode="r")
+    turned = (triangle * np.where(triangle.diagonal() < 0, -1, 1)[:, None])[:, np.argsort(order)]
+    turned[len(spanning) :, points] = 0
+    return turned, spanning
+
+
+def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:
+    """Check the proof on `table`. A response that is not among its variables is `labels`, if they are a table,
+    and else the one that the certificate holds."""
+    data, response = in_order(certificate, table), str(certificate.notes["response"])
+    claim = f"regression of {response}"
+    try:
+        if "lower" not in certificate.arrays:
+            problem = RegressionProblem(data, response)
+        elif isinstance(labels, ModalTable):
+            given = replace(split_response(table, labels)[1], units=table.units)
+            problem = RegressionProblem(data, given)
+        else:
+            own = ModalTable(unpack(certificate.arrays, [len(data)]), data.units, (response,))
+            problem, claim = RegressionProblem(data, own), f"{claim} as the certificate holds it"
+    except InputError as error:
+        raise ValueError(str(error)) from error
+    return problem.recheck(certificate, exact, claim)
