@@ -64,7 +64,6 @@ def _picture(outline: Outline, view: View, width: int, height: int) -> Markup:
 
 def _scale(view: View, width: int) -> Markup:
     low, high = end_labels(view)
-    style = (
-        f"display:flex;justify-content:space-between;gap:.5em;min-width:{width}px;font-size:80%;opacity:.7"
-    )
-    return Markup(f'<div style="{style}"><span>{low}</span><span>{high}</span></div>')
+    box = f"width:max-content;min-width:{width}px;margin-left:auto;font-size:80%;opacity:.7"
+    ends = f"<span>{low}</span><span>{high}</span>"
+    return Markup(f'<div style="{box};display:flex;justify-content:space-between;gap:.5em">{ends}</div>')

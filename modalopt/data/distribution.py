@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from modalopt.curves.rows import weighted_sum
 from modalopt.data.column import Column
 from modalopt.data.continuous import approximate
+from modalopt.data.display import distributions_html
 from modalopt_solvers.arrays import EPS, Floats, as_count, as_finite, as_floats
 from modalopt_solvers.errors import InputError
 
@@ -197,6 +198,9 @@ class Distribution:
         count = len(self.weights)
         parts = map(shown, range(count)) if count < 7 else [shown(0), f"... {count - 2} more ...", shown(-1)]
         return f"Distribution({', '.join(parts)})"
+
+    def _repr_html_(self) -> str:
+        return distributions_html("", ["Distribution"], [self])
 
     def _mapped(self, lower: Floats, upper: Floats, weights: Floats, error: float) -> Self:
         return type(self)(self.from_bins(lower, upper, weights).column, error)

@@ -9,7 +9,6 @@ import numpy as np
 from modalopt.data.column import Column
 from modalopt_solvers.arrays import Floats
 
-STEPS = 60
 SPIKE = 100
 """A bin that is this many times denser than a uniform law on the whole view is drawn as an atom."""
 
@@ -34,34 +33,51 @@ class Outline:
 
     levels: Floats
     values: Floats
+    pooled: int = 0
+    """The number of atoms, if they are too many to draw one by one, as in a sample."""
 
     @classmethod
-    def of(cls, column: Column, cell: int = 0) -> Self:
-        """Exact up to 2 `STEPS` bins. Beyond, short pieces are joined, each up to about 1 / `STEPS` of the
-        range and of the mass; every corner that remains is a true one."""
+    def of(cls, column: Column, cell: int = 0, steps: int = 60) -> Self:
+        """Exact up to 2 `steps` bins. Beyond, short pieces are joined into ones of about 1 / `steps` of the
+        range or of the mass; every corner that remains is a true one."""
         bins = slice(column.starts[cell], column.starts[cell + 1])
         values = np.column_stack([column.lower[bins], column.upper[bins]]).ravel()
         levels = np.append(0, column.weight[bins].cumsum()).repeat(2)[1:-1]
         across, up = np.diff(values), np.diff(levels)
         moved = np.append(True, (across > 0) | (up > 0))
         levels, values = levels[moved], values[moved]
-        if len(moved) > 4 * STEPS:
-            inside_atom = np.r_[False, values[2:] == values[:-2], False]
-            levels, values = levels[~inside_atom], values[~inside_atom]
-            length = STEPS * (levels + (values - values[0]) / (values[-1] - values[0] or 1))
-            kept = np.append(True, np.diff(length.astype(int)) > 0)
-            kept |= np.append(np.diff(length) >= 1, True)
-            levels, values = levels[kept], values[kept]
-        return cls(levels, values)
+        if len(moved) <= 4 * steps:
+            return cls(levels, values)
+        atoms = np.count_nonzero(across[::2] == 0)
+        inside_atom = np.r_[False, values[2:] == values[:-2], False]
+        levels, values = levels[~inside_atom], values[~inside_atom]
+        sample = atoms > len(moved) / 4 and len(values) > 4 * steps
+        return cls(*_joined(levels, values, steps), int(atoms * sample))
 
     def bars(self, view: View) -> Bars:
-        """Bars and atoms, whose areas and masses sum to 1."""
-        widths, masses = np.diff(self.values), np.diff(self.levels)
+        """Bars and atoms, whose areas and masses sum to 1. A gap too narrow to see is bridged."""
+        levels, values = self.levels, self.values
+        if self.pooled:  # As many bars as the Rice rule gives a sample.
+            levels, values = _joined(levels, values, self.pooled ** (1 / 3))
+        widths, masses = np.diff(values), np.diff(levels)
         thin = SPIKE * widths < masses * (view.high - view.low)
         heights = np.divide(masses, widths, out=np.zeros(len(widths)), where=~thin & (widths > 0))
+        hairline = np.flatnonzero((masses == 0) & (300 * widths < view.high - view.low))
+        padded = np.pad(heights, 1)
+        heights[hairline] = np.minimum(padded[hairline], padded[hairline + 2])
         first, last = np.flatnonzero(np.diff(thin, prepend=False, append=False)).reshape(-1, 2).T
-        places = (self.values[first] + self.values[last]) / 2
-        return Bars(self.values, heights, places, self.levels[last] - self.levels[first])
+        return Bars(values, heights, (values[first] + values[last]) / 2, levels[last] - levels[first])
+
+
+def _joined(levels: Floats, values: Floats, steps: float) -> tuple[Floats, Floats]:
+    """Corners about one step apart along the curve, and both ends of each piece that is longer than a step."""
+    length = steps * (levels + (values - values[0]) / (values[-1] - values[0] or 1))
+    long, kept = np.flatnonzero(np.diff(length) >= 1), [0]
+    for stop in np.unique(np.r_[long, long + 1, len(length) - 1]):
+        while length[stop] - length[kept[-1]] > 1.5:
+            kept.append(int(length.searchsorted(length[kept[-1]] + 1)))
+        kept += [stop] * bool(kept[-1] != stop)
+    return levels[kept], values[kept]
 
 
 def view_of(outlines: Sequence[Outline], whole: bool = False) -> View:
@@ -77,8 +93,7 @@ def view_of(outlines: Sequence[Outline], whole: bool = False) -> View:
     if whole or not room:
         return View(low, high)
     return View(
-        start - room / 2 if start - low > 1.5 * room else low,
-        stop + room / 2 if high - stop > 1.5 * room else high,
+        start - room if start - low > 2 * room else low, stop + room if high - stop > 2 * room else high
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.data.column import Column
+from modalopt.data.display import table_html
 from modalopt.data.distribution import Distribution
 from modalopt_solvers.arrays import Floats, Ints, as_floats
 from modalopt_solvers.errors import InputError
@@ -111,6 +112,9 @@ class ModalTable:
     def __repr__(self) -> str:
         shown = ", ".join(self.variables[:6]) + ", ..." * (len(self.variables) > 6)
         return f"ModalTable({len(self.units)} units x {len(self.variables)} variables: {shown})"
+
+    def _repr_html_(self) -> str:
+        return table_html(self)
 
     def __getitem__(self, key: Any) -> Any:
         units, variables = key if isinstance(key, tuple) and len(key) == 2 else (key, ...)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.data.table import UnknownNameError
+from modalopt.geometry.display import array_html
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +33,9 @@ class NamedArray(np.ndarray[Any, np.dtype[np.float64]]):
 
     def __str__(self) -> str:
         return repr(self) if self.names else str(np.asarray(self))
+
+    def _repr_html_(self) -> str | None:
+        return array_html(np.asarray(self), self.names) if self.names else None
 
     def to_pandas(self) -> "pd.Series[float] | pd.DataFrame":
         """A Series or a DataFrame with the same names."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.data.column import Column
+from modalopt.data.display import distributions_html
 from modalopt.data.distribution import Distribution
 from modalopt.data.table import ModalTable
 from modalopt.geometry.distances import check_fits
@@ -40,6 +41,9 @@ class Barycenter:
     def __repr__(self) -> str:
         lines = (f"\n  {name}: {cell}" for name, cell in zip(self.variables, self, strict=True))
         return f"Barycenter({''.join(lines)}\n)"
+
+    def _repr_html_(self) -> str:
+        return distributions_html("Barycenter", self.variables, list(self))
 
 
 def barycenter(table: ModalTable, weights: ArrayLike | None = None) -> Barycenter:

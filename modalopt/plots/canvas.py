@@ -1,6 +1,6 @@
 """What the plots share: their axes, their colours, and names that stay text."""
 
-import textwrap
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -32,13 +32,13 @@ def style(number: int) -> Style:
 def fitted(name: object, width: int, lines: int = 1) -> str:
     """A name in at most `lines` lines. One that is too long loses its middle, as names often differ at the end."""
     text = "".join(c if c.isprintable() else " " for c in str(name))
-    if len(text) <= width:
-        return text
-    if len(wrapped := textwrap.wrap(text, width)) <= lines:
-        return "\n".join(wrapped)
-    if len(text) > (room := width * lines):
-        text = f"{text[: room // 2]}\N{HORIZONTAL ELLIPSIS}{text[room // 2 + 1 - room :]}"
-    return "\n".join(text[at : at + width] for at in range(0, len(text), width))
+    # A line ends after a separator if it can, and otherwise where it is full.
+    pattern = rf".{{1,{width}}}$|.{{1,{width - 1}}}[ _./-]|.{{{width}}}"
+    if len(wrapped := re.findall(pattern, text)) > lines:
+        if len(text) > (room := width * lines):
+            text = f"{text[: room // 2]}\N{HORIZONTAL ELLIPSIS}{text[room // 2 + 1 - room :]}"
+        wrapped = [text[at : at + width] for at in range(0, len(text), width)]
+    return "\n".join(line.rstrip() for line in wrapped)
 
 
 def evenly(count: int, most: int) -> Ints:
@@ -81,9 +81,9 @@ def add_legend(owner: Axes | FigureBase, styles: Mapping[str, Style], **options:
     if not 0 < len(styles) <= MOST_NAMED:
         return
     handles = [Line2D([], [], **line) for line in styles.values()]
-    options = {"frameon": False, "fontsize": "small", "ncols": 1 + (len(styles) - 1) // 10} | options
+    look: Style = {"edgecolor": "none", "fontsize": "small", "ncols": 1 + (len(styles) - 1) // 10}
     # The names go in afterwards, since matplotlib takes one that starts with "_" for hidden.
-    legend = owner.legend(handles, ["name"] * len(handles), **options)
+    legend = owner.legend(handles, ["name"] * len(handles), **(look | options))
     for text, name in zip(legend.get_texts(), styles, strict=True):
         text.set(text=fitted(name, 28), **LITERAL)
 
@@ -107,5 +107,5 @@ def _figure(given: object, width: float, height: float) -> Figure:
     if not isinstance(given, Figure) or given.axes:
         raise InputError(f"ax must be matplotlib axes, an empty Figure or None; got {type(given).__name__}.")
     given.set_size_inches(width, height)
-    given.set_layout_engine("constrained")
+    given.set_layout_engine("constrained", rect=(0, 0, 0.98, 1))  # Room for a title wider than its axes.
     return given

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
 from modalopt.classification.classifier import Classifier
 from modalopt.data.labels import aligned_labels
@@ -17,6 +17,7 @@ from modalopt.geometry.scatter import score
 from modalopt.plots.canvas import (
     GREY,
     LITERAL,
+    Style,
     Target,
     add_legend,
     add_note,
@@ -32,7 +33,9 @@ from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.parallel import in_threads
 
 KINDS = {"quantiles": draw_quantiles, "histogram": draw_histograms}
+_REST = "the rest", {"color": GREY}
 MOST_PANELS = 120
+MOST_IN_FIGURE = 3600
 
 
 def profiles(table: ModalTable, *, kind: str = "quantiles", ax: Any = None, whole: bool = False) -> Array:
@@ -41,13 +44,14 @@ def profiles(table: ModalTable, *, kind: str = "quantiles", ax: Any = None, whol
     `kind` is "quantiles" or "histogram". `ax` holds one axes per variable, and comes back as a flat array.
     """
     _check(table, kind)
-    axes, units = many_axes(ax, len(table.variables)), evenly(len(table), MOST_CURVES).tolist()
-    styles, ours, few = styles_for(len(units)), ax is None or isinstance(ax, Figure), len(axes) <= 9
-    styles = styles if few else [{"linewidth": 1} | line for line in styles]
+    axes, ours = many_axes(ax, len(table.variables)), ax is None or isinstance(ax, Figure)
+    units, few = evenly(len(table), min(MOST_CURVES, MOST_IN_FIGURE // len(axes))).tolist(), len(axes) <= 9
+    styles = [line if few else {"linewidth": 1} | line for line in styles_for(len(units))]
     shared = set()
     for panel, name, column in zip(axes, table.variables, table.columns, strict=True):
-        shared.add(label := KINDS[kind](panel, [Outline.of(column, i) for i in units], styles, whole))
-        panel.set_title(fitted(name, 26 if few else 21, 2), fontsize="medium" if few else "small", **LITERAL)
+        outlines = [Outline.of(column, i, 60 if few else 20) for i in units]
+        shared.add(label := KINDS[kind](panel, outlines, styles, whole))
+        panel.set_title(fitted(name, 24 if few else 19, 2), fontsize="medium" if few else "small", **LITERAL)
         if few or not ours:
             (panel.set_xlabel if kind == "quantiles" else panel.set_ylabel)(label)
     figure = axes[0].figure
@@ -93,27 +97,27 @@ def scores(
     classes, table = classifier.classes.astype(str), aligned(table, classifier.variables)
     if not np.isin(labels, classes).any():
         raise InputError(f"No label is one of the model's classes, such as {str(classes[0])!r}.")
-    ax, styles, drawn, total = one_axes(ax), {}, 0, 0
-    count = len(chosen.barycenters)
-    for group in range(count):
-        members = np.flatnonzero(chosen.groups == group)
-        line = style(members[0]) if len(members) == 1 else {"color": GREY}
-        styles[classes[members[0]] if len(members) == 1 else "the rest"] = line | {
-            "linewidth": 2,
-            "zorder": 3,
-        }
-        units = np.flatnonzero(np.isin(labels, classes[members]))
-        if len(units):
-            sample = table.select(units[evenly(len(units), max(MOST_CURVES // count, 1))])
+    groups = [np.flatnonzero(chosen.groups == group) for group in range(len(chosen.barycenters))]
+    units = [np.flatnonzero(np.isin(labels, classes[members])) for members in groups]
+    total = sum(map(len, units))
+    share = total if total <= MOST_CURVES else max(MOST_CURVES // len(groups), 1)
+    curves: list[Outline] = []
+    styles: list[Style] = []
+    named: dict[str, Style] = {}
+    for group, (members, rows) in enumerate(zip(groups, units, strict=True)):
+        name, line = (classes[members[0]], style(members[0])) if len(members) == 1 else _REST
+        named[name] = line | {"linewidth": 2.2, "zorder": 3}
+        curves.append(Outline.of(chosen.barycenters, group))
+        styles.append(named[name] | {"path_effects": [withStroke(linewidth=3.8, foreground="white")]})
+        if len(rows):
+            sample = table.select(rows[evenly(len(rows), share)])
             column = score(sample, chosen.a, chosen.b, classifier.centre)
-            curves = [Outline.of(column, i) for i in range(len(sample))]
-            points = [np.column_stack([one.levels, one.values]) for one in curves]
-            ax.add_collection(LineCollection(points, colors=line["color"], linewidths=0.5, alpha=0.3))
-            drawn, total = drawn + len(sample), total + len(units)
-    centres = [Outline.of(chosen.barycenters, group) for group in range(count)]
-    ax.set(xlabel=draw_quantiles(ax, centres, list(styles.values()), whole), ylabel="score")
-    add_legend(ax, styles)
-    if drawn < total:
+            curves += [Outline.of(column, i, 20) for i in range(len(sample))]
+            styles += [{"color": line["color"], "linewidth": 0.5, "alpha": 0.35}] * len(sample)
+    ax = one_axes(ax)
+    ax.set(xlabel=draw_quantiles(ax, curves, styles, whole), ylabel="score")
+    add_legend(ax, named)
+    if (drawn := len(curves) - len(groups)) < total:
         add_note(ax, f"{drawn} of {total:,} units")
     return ax
 

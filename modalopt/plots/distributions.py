@@ -28,6 +28,8 @@ from modalopt_solvers.errors import InputError
 Cells: TypeAlias = Distribution | Sequence[Distribution] | Mapping[str, Distribution] | ModalTable
 
 MOST_CURVES = 200
+_BAR: Style = {"linewidth": 1.2}
+_ATOM: Style = {"linestyle": "", "marker": "o", "markersize": 4}
 
 
 def histogram(cells: Cells, *, ax: Target = None, whole: bool = False) -> Axes:
@@ -68,12 +70,12 @@ def draw_histograms(ax: Axes, outlines: Sequence[Outline], styles: Sequence[Styl
     scale = density / max(mass, 0.01) if density else 1
     for (edges, heights, places, masses), line in zip(bars, styles, strict=True):
         if heights.any():
-            ax.stairs(heights, edges, **{"linewidth": 1.2} | line)
+            ax.stairs(heights, edges, **_BAR | line)
             if len(bars) <= 3:
                 ax.stairs(heights, edges, fill=True, color=line["color"], alpha=0.2, linewidth=0)
         if len(places):
             ax.vlines(places, 0, masses * scale, **line)
-            ax.plot(places, masses * scale, **line | {"linestyle": "", "marker": "o", "markersize": 4})
+            ax.plot(places, masses * scale, **line | _ATOM)
     if density and mass >= 1e-3:
         side = ax.secondary_yaxis(
             "right", functions=(lambda y: np.divide(y, scale), lambda y: np.multiply(y, scale))

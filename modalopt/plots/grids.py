@@ -79,8 +79,9 @@ def correlation(matrix: Any, *, ax: Target = None) -> Axes:
         else list(map(str, getattr(matrix, "columns", range(p))))
     )
     side, margin = np.clip(0.5 * p, 2.2, 5 if p <= 30 else 7), 0.065 * min(max(map(len, names)), 28)
+    aspect: Any = "equal" if isinstance(ax, Axes) else "auto"  # A new figure is cut to fit, margins included.
     ax = one_axes(ax, side + margin + 1.3, side + margin + 0.3)
-    image = ax.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none")
+    image = ax.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none", aspect=aspect)
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.15 / side, 1)), ticks=[-1, -0.5, 0, 0.5, 1])
     bar.set_label("correlation")
     bar.ax.tick_params(labelsize="small")

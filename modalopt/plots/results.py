@@ -3,7 +3,17 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from modalopt.plots.canvas import COLOURS, GREY, Target, add_legend, add_note, name_ticks, one_axes, style
+from modalopt.plots.canvas import (
+    COLOURS,
+    GREY,
+    Style,
+    Target,
+    add_legend,
+    add_note,
+    name_ticks,
+    one_axes,
+    style,
+)
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.result import Result
 
@@ -19,7 +29,7 @@ def progress(result: Result, *, ax: Target = None) -> Axes:
         raise InputError(f"Expected the result of a solve; got {type(result).__name__}.")
     record = np.array([*result.progress, (result.seconds, result.value, result.bound)])
     seconds, value, bound = np.where(np.isfinite(record), record, np.nan).T
-    ax, styles = one_axes(ax), {}
+    ax, styles = one_axes(ax), dict[str, Style]()
     for i, (name, line) in enumerate({"best value": value, "proven bound": bound}.items()):
         if not np.isnan(line).all():
             styles[name] = style(i) | {
@@ -43,8 +53,8 @@ def progress(result: Result, *, ax: Target = None) -> Axes:
     if 0 < 100 * seconds[0] < seconds[-1]:
         ax.set_xscale("log")
     else:
-        ax.set_xlim(left=0)
-        ax.locator_params("x", nbins=6)
+        ax.ticklabel_format(axis="x", useOffset=False)
+        ax.locator_params("x", nbins=5)
     ax.set(xlabel="seconds", ylabel="objective")
     add_legend(ax, styles)
     add_note(ax, f"{result.status}" + f", gap {result.gap:.1e}" * bool(np.isfinite(result.gap)))

@@ -77,16 +77,19 @@ def _sections(sections: Iterable[Section]) -> Iterator[str]:
             yield from (f"<p>{escape(title)}</p>" for title, _ in alike)
             continue
         shown = alike if len(alike) <= 2 * MOST_ALIKE else alike[:MOST_ALIKE]
-        for title, cells in shown:
-            yield f'<h3>{escape(title)}</h3>\n<div class="scroll">{"".join(_blocks(cells))}</div>'
-            for count, most, kind in (
-                (len(cells), MOST_ROWS, "rows"),
-                (len(cells[0]), MOST_COLUMNS, "columns"),
-            ):
-                if count - 1 > most:
-                    yield f"<p>The first {most} of {count - 1:,} {kind} are shown.</p>"
+        yield f'<div class="tables">{"".join(_section(*section) for section in shown)}</div>'
         if len(shown) < len(alike):
             yield f"<p>{len(alike) - len(shown):,} more tables like these are in the command's output.</p>"
+
+
+def _section(title: str, cells: list[list[str]]) -> str:
+    limits = (len(cells) - 1, MOST_ROWS, "rows"), (len(cells[0]) - 1, MOST_COLUMNS, "columns")
+    notes = (
+        f"<p>The first {most} of {count:,} {kind} are shown.</p>"
+        for count, most, kind in limits
+        if count > most
+    )
+    return f"<section><h3>{escape(title)}</h3>\n{''.join([*_blocks(cells), *notes])}</section>\n"
 
 
 def _blocks(cells: list[list[str]]) -> Iterator[str]:

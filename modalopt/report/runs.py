@@ -11,9 +11,10 @@ from modalopt import plots
 from modalopt.classification.fitting import Fit
 from modalopt.clustering.model import KMeansModel
 from modalopt.data.table import ModalTable
-from modalopt.geometry.statistics import variance
+from modalopt.geometry.statistics import std
 from modalopt.report.page import Captioned, Section, write_page
 from modalopt_solvers.archive import PathLike
+from modalopt_solvers.arrays import EPS
 from modalopt_solvers.fractional.solve import FractionalResult
 from modalopt_solvers.result import Result
 
@@ -30,9 +31,11 @@ def describe_report(
         _drawn(grid, plots.table, table, max_units=12, max_variables=8),
         _drawn(f"The barycenter of {which}.{_TAILS}", plots.barycenters, part, kind="histogram"),
     ]
-    varying = np.asarray(variance(part)) > 0
+    varying = np.asarray(std(part)) > [4 * EPS * np.abs([c.lower, c.upper]).max() for c in part.columns]
     if varying.sum() > 1:
-        caption = f"Wasserstein correlations of {which}" + ", constant ones aside" * (not varying.all())
+        caption = f"Wasserstein correlations of {which} with the others" + ", constant ones aside" * (
+            not varying.all()
+        )
         figures.append(_drawn(f"{caption}.", plots.correlation, part.select(variables=varying)))
     write_page(path, title, sections, figures)
 
