@@ -77,7 +77,8 @@ class Classifier:
                 cells.update(column.upper[column.starts[unit] : column.starts[unit + 1]].tobytes())
             options = np.flatnonzero(tied[unit])
             chosen[unit] = options[int.from_bytes(cells.digest()) % len(options)]
-        return self.classes[chosen]
+        labels: Array = self.classes[chosen]
+        return labels
 
     def save(self, path: archive.PathLike) -> None:
         """Write one self-contained .npz file, atomically."""

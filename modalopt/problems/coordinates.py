@@ -82,7 +82,7 @@ class Coordinates:
         between, within = _denoised(*classes.moments.scatter(groups), floor)
         p, total = len(floor), _diagonals(between) + _diagonals(within)
         touched = np.vstack([A, G]).reshape(-1, 2, p).any(axis=(0, 1))
-        absent = ~total.any(axis=0) & ~touched
+        absent = (total.sum(axis=0) == 0) & ~touched
         absent[0] &= not absent.all()
         free = (total[1] == 0) & (total[0] > 0) & ~touched & (ridge == 0)
 
@@ -139,7 +139,7 @@ class Coordinates:
         )
         u[self.spanning] = self.basis @ u[self.spanning]
         v = np.maximum(v, np.abs(u))
-        coefficients = np.r_[v + u, v - u] / 2
+        coefficients: Floats = np.r_[v + u, v - u] / 2
         coefficients[(self.source + p * (self.even < 0))[signed]] = x[signed]
         return coefficients
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from modalopt.data.table import ModalTable
 from modalopt.problems.base import Line
 from modalopt.problems.coordinates import Classes, Coordinates, Groups
 from modalopt.problems.fractional import OBJECTIVE, RatioProblem
-from modalopt_solvers.arrays import Floats
+from modalopt_solvers.arrays import Floats, as_amount
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.checker.cone import Ratio
@@ -48,10 +47,8 @@ class DiscriminantProblem(RatioProblem):
 
     def __init__(self, table: ModalTable, labels: Any, *, ridge: float = 0) -> None:
         super().__init__()
-        if not (isinstance(ridge, Real) and 0 <= ridge < np.inf):
-            raise InputError(f"ridge must be a finite number of at least 0; got {ridge!r}.")
         self.labels, codes = encode_labels(labels, table)
-        self.table, self.ridge, self.classes = table, float(ridge), Classes(table, codes)
+        self.table, self.ridge, self.classes = table, as_amount(ridge, "ridge"), Classes(table, codes)
         self.groups: Groups = [[code] for code in range(len(self.labels))]
         self._earlier: list[Floats] = []
 
@@ -111,12 +108,12 @@ class DiscriminantProblem(RatioProblem):
         A, G = self._added(2 * self.table.shape[1])
         coordinates = Coordinates.of(self.classes, self.groups, A, G, self.ridge)
         earlier = np.reshape(self._earlier, (-1, len(coordinates.source)))
-        arrays = {"model_A": A, "model_G": G, "earlier": earlier, "ridge": np.array(self.ridge, float)}
+        arrays = {"model_A": A, "model_G": G, "earlier": earlier, "ridge": np.array(self.ridge)}
         if len(coordinates.spanning):
             arrays |= {"spanning": coordinates.spanning, "orthogonal": coordinates.basis}
         return coordinates.uncorrelated_with(earlier), arrays
 
-    def solve(self, **options: Any) -> DiscriminantResult:  # type: ignore[override]
+    def solve(self, **options: Any) -> DiscriminantResult:
         """Takes the options of `FractionalProblem.solve`."""
         return super().solve(**options)  # type: ignore[return-value]
 
@@ -139,9 +136,8 @@ class DiscriminantProblem(RatioProblem):
         }
         notes["classes"] = [str(label) for label in self.labels]
         certificate = replace(result.certificate, arrays={**result.certificate.arrays, **arrays}, notes=notes)
-        return DiscriminantResult(
-            **vars(result) | {"x": x, "certificate": certificate}, a=a, b=b, groups=groups
-        )
+        fields: dict[str, Any] = vars(result) | {"x": x, "certificate": certificate}
+        return DiscriminantResult(**fields, a=a, b=b, groups=groups)
 
 
 def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:

@@ -1,6 +1,7 @@
 """Array types, and the conversion of what users pass into them."""
 
-from numbers import Integral
+import sys
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,3 +44,10 @@ def as_count(value: object, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
     return int(value)
+
+
+def as_amount(value: object, name: str, most: float = sys.float_info.max) -> float:
+    """`value` as a real number from 0 to `most`, which by default leaves out only infinity."""
+    if not isinstance(value, Real) or not 0 <= float(value) <= most:
+        raise InputError(f"{name} must be a finite number of at least 0; got {value!r}.")
+    return float(value)

@@ -1,12 +1,12 @@
 """The limits of one solve, and its record of progress."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from numbers import Real
 from typing import NamedTuple
 
-from modalopt_solvers.errors import InputError
+from modalopt_solvers.arrays import as_amount
 
 
 class Progress(NamedTuple):
@@ -32,13 +32,10 @@ class Clock:
         callback: Callback | None = None,
         started: float | None = None,
     ) -> None:
-        if not (isinstance(gap, Real) and 0 <= gap < float("inf")):
-            raise InputError(f"gap must be a finite number of at least 0, such as 1e-6; got {gap!r}.")
-        if time_limit is not None and not (isinstance(time_limit, Real) and time_limit >= 0):
-            raise InputError(f"time_limit must be a number of seconds, at least 0; got {time_limit!r}.")
-        self.gap, self.callback = float(gap), callback
+        self.gap, self.callback = as_amount(gap, "gap"), callback
+        limit = math.inf if time_limit is None else as_amount(time_limit, "time_limit", math.inf)
         self.start = time.monotonic() if started is None else started
-        self.deadline = self.start + (1e9 if time_limit is None else min(float(time_limit), 1e9))
+        self.deadline = self.start + min(limit, 1e9)
         self.progress: list[Progress] = []
         self.interrupted = False
 

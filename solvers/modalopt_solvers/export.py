@@ -1,6 +1,5 @@
 """Pyomo models in other solvers' hands: as files, or passed to an installed global solver."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +26,8 @@ def write_model(model: Any, path: PathLike) -> None:
     check_choice("The file's suffix", Path(path).suffix, FORMATS)
     with replacing(path) as scratch:
         model.write(str(scratch), format=FORMATS[scratch.suffix])
-        if scratch.suffix == ".lp":  # SCIP cannot read the two signs in Pyomo's "+ [ +2 x ^ 2".
-            scratch.write_bytes(re.sub(rb"(\[\s+)\+", rb"\1", scratch.read_bytes()))
+        if scratch.suffix == ".lp":  # SCIP reads x^2, but not Pyomo's x ^ 2.
+            scratch.write_bytes(scratch.read_bytes().replace(b" ^ 2", b"^2"))
 
 
 def hand_over(model: Any, solver: str, gap: float, seconds: float) -> tuple[bool, float]:

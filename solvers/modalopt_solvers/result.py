@@ -8,6 +8,7 @@ import numpy as np
 
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.clock import Clock, Progress
+from modalopt_solvers.display import result_html
 
 
 class Status(StrEnum):
@@ -48,12 +49,12 @@ class Result:
     def of(
         cls, status: Status, gap: float, method: str, certificate: Certificate, clock: Clock, **solution: Any
     ) -> Self:
-        claim = {
+        claim: dict[str, Any] = {
             "value": float(certificate.value),
             "bound": float(certificate.bound),
             "certificate": certificate,
         }
-        record = {
+        record: dict[str, Any] = {
             "seconds": clock.elapsed,
             "progress": tuple(clock.progress),
             "interrupted": clock.interrupted,
@@ -65,6 +66,9 @@ class Result:
         figures = {name: getattr(self, name) for name in ("value", "bound", "gap", "seconds")}
         finite = {name: float(figure) if np.isfinite(figure) else None for name, figure in figures.items()}
         return {"status": str(self.status), **finite, "method": self.method}
+
+    def _repr_html_(self) -> str:
+        return result_html(self)
 
 
 def relative_gap(value: float, bound: float, floor: float) -> float:

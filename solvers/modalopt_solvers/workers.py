@@ -10,7 +10,6 @@ from threadpoolctl import ThreadpoolController
 
 from modalopt_solvers.errors import InputError
 
-
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
@@ -28,7 +27,8 @@ def run_jobs(
 
     streaming = get_active_backend(prefer=prefer)[0].supports_return_generator
     run = Parallel(n_jobs, prefer=prefer, batch_size=1, return_as="generator" if streaming else "list")
-    return iter(run(map(delayed(function), jobs)))
+    outcomes: Iterable[Outcome] = run(map(delayed(function), jobs))
+    return iter(outcomes)
 
 
 def worker_count(n_jobs: int | None) -> int:

@@ -67,7 +67,7 @@ class Enclosure(ABC):
         return self.rearranged(lambda array: array[key])
 
     def __sub__(self, other: Any) -> Self:
-        return self + -other
+        return self.__add__(-other)
 
     def sum(self) -> Self:
         """Along the last axis."""
@@ -79,7 +79,7 @@ def cholesky(matrix: Floats, shift: float) -> Floats | None:
     shifted = matrix.copy()
     np.fill_diagonal(shifted, matrix.diagonal() - shift)
     try:
-        factor = np.linalg.cholesky(shifted)
+        factor = np.asarray(np.linalg.cholesky(shifted), np.float64)
     except np.linalg.LinAlgError:
         return None
     return factor if np.isfinite(factor.diagonal()).all() else None

@@ -21,7 +21,7 @@ LARGEST_WEIGHT, MOST_CUTS = 2**30, 2**20
 """The cuts' multipliers are whole multiples of one unit, small enough for their sums to be exact."""
 
 
-def cut_matrix(cuts: Ints, weights: Floats, size: int) -> Floats:
+def cut_matrix(cuts: Ints, weights: Floats | Ints, size: int) -> Floats:
     """The symmetric A with <A, Z> = twice the weighted sum of the cuts' slacks."""
     a, b, c = cuts.T * np.array([[size + 1], [size + 1], [1]])
     places = np.concatenate([a + cuts[:, 0], b + c, a + cuts[:, 1], a + c])
@@ -33,7 +33,7 @@ def cut_matrix(cuts: Ints, weights: Floats, size: int) -> Floats:
 def group_costs(distances: Enclosure, links: Links) -> Enclosure:
     if links.count == len(links.groups):
         return distances * 0.5
-    members = (links.groups[:, None] == np.arange(links.count)).astype(float)
+    members: Floats = (links.groups[:, None] == np.arange(links.count)).astype(float)
     return (distances @ members).T @ members * 0.5
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modalopt_solvers.arrays import EPS, Floats
+from modalopt_solvers.arrays import EPS, Floats, Ints
 from modalopt_solvers.certificate import Certificate, Node
 from modalopt_solvers.checker import directions, faces, products
 from modalopt_solvers.checker.arithmetic import Enclosure
@@ -77,7 +77,7 @@ def attained(ratio: Ratio, x: Floats, number: type[Enclosure]) -> float:
     return float(top.mid / bottom.mid)
 
 
-def _feasible(ratio: Ratio, x: Floats, support: np.ndarray) -> Rational | Floats:
+def _feasible(ratio: Ratio, x: Floats, support: Ints) -> Rational | Floats:
     """On x's support, its exact projection on the equalities and on the inequalities that it would break."""
     demand(x[ratio.signed] >= 0, "the solution has a negative coefficient")
     if not ratio.A[:, support].any() and not ratio.G[:, support].any():
@@ -88,7 +88,7 @@ def _feasible(ratio: Ratio, x: Floats, support: np.ndarray) -> Rational | Floats
     for _ in range(len(rows) + 1):
         span = Rational.of(np.vstack([ratio.A[:, support], rows[active]])).echelon()
         moves = span * scale**2
-        point = given - (moves @ span.T).solve((span @ given)[:, None])[:, 0] @ moves
+        point: Rational = given - (moves @ span.T).solve((span @ given)[:, None])[:, 0] @ moves
         near = np.abs((point - given).mid / scale).max() <= NEAR * np.abs(x[support] / scale).max()
         demand(near, "no exactly feasible point lies near the solution")
         broken = np.r_[

@@ -72,7 +72,7 @@ class Rational(Enclosure):
 
 
 def _matrix(values: Array) -> Any:
-    return fmpq_mat(*values.shape, values.ravel().tolist())
+    return fmpq_mat(values.shape[0], values.shape[1], values.ravel().tolist())
 
 
 def _array(matrix: Any) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from modalopt_solvers.arrays import Floats
+from modalopt_solvers.arrays import Bools, Floats
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.fractional.pencil import Pencil
@@ -111,7 +111,7 @@ def _face(tight: Floats) -> Floats:
     return basis
 
 
-def _top_eigenvector(pencil: Pencil, support: np.ndarray, basis: Floats | None, like: Floats) -> Floats:
+def _top_eigenvector(pencil: Pencil, support: Bools, basis: Floats | None, like: Floats) -> Floats:
     """On the support, within the span of `basis`, and with the sign of `like`."""
     index = support.nonzero()[0]
     within, factor = pencil.regular.take(index, 0).take(index, 1), pencil.factor.take(index, 1)

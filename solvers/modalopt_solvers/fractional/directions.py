@@ -28,7 +28,7 @@ def prove(search: Search, gap: float, budget: float = np.inf) -> bool | None:
     slack = min(gap, 1) / (50 * k)
     start, cones = orthants(k)
     vertices.add(start, None)
-    ends, middles = [], []
+    ends, middles = list[Ints](), list[Ints]()
     while len(cones):
         if (
             sum(map(len, ends)) + len(cones) > budget

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.faces import MOST_COORDINATES, mark
 from modalopt_solvers.fractional.search import Search
@@ -18,7 +19,7 @@ def prove(search: Search, gap: float, budget: float = np.inf) -> bool | None:
         return None
     matrix = search.pencil.within - search.pencil.between / level
     covered = np.zeros((2,) * n, bool)
-    flat, bits, face, witnesses = covered.reshape(-1), 1 << np.arange(n)[::-1], 0, list[np.ndarray]()
+    flat, bits, face, witnesses = covered.reshape(-1), 1 << np.arange(n)[::-1], 0, list[Floats]()
     flat[0] = True
     while not flat[face := face + int(flat[face:].argmin())]:
         search.clock.tick()

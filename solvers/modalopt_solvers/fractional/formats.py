@@ -32,18 +32,17 @@ def to_cvxpy(ratio: Ratio) -> "cp.Problem":
 def to_pyomo(ratio: Ratio) -> Any:
     """Maximise z'Bz subject to z'Wz <= 1 and the cone, with the box around that ellipsoid. x is `ratio.scale` z."""
     pe, (B, W, A, G) = pyomo(), ratio.scaled()
-    reach = [None] * len(W) if is_singular(W) else (np.linalg.inv(W).diagonal() ** 0.5 * (1 + 1e-6)).tolist()
+    reach = np.full(len(W), np.inf) if is_singular(W) else np.linalg.inv(W).diagonal() ** 0.5 * (1 + 1e-6)
+    bounds = np.column_stack([np.where(ratio.signed, 0, -reach), reach]).tolist()
     model = pe.ConcreteModel(name="ratio")
-    model.z = pe.Var(
-        range(len(B)), bounds=lambda _, i: (0 if ratio.signed[i] else reach[i] and -reach[i], reach[i])
-    )
+    model.z = pe.Var(range(len(B)), bounds=lambda _, i: tuple(bounds[i]))
 
     def linear(row: Floats) -> Any:
         return pe.quicksum(float(row[i]) * model.z[i] for i in np.flatnonzero(row).tolist())
 
     def quadratic(form: Floats) -> Any:
         terms = np.triu(form) + np.triu(form, 1)
-        pairs = np.argwhere(terms).tolist() or [(0, 0)]
+        pairs = np.argwhere(terms).tolist() or [[0, 0]]
         return pe.quicksum(float(terms[i, j]) * model.z[i] * model.z[j] for i, j in pairs)
 
     model.between = pe.Objective(expr=quadratic(B), sense=pe.maximize)

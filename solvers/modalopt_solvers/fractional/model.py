@@ -84,4 +84,5 @@ def _independent(rows: Floats) -> Floats:
     balanced /= np.abs(balanced).max(axis=0)
     triangle, order = qr(balanced.T, mode="r", pivoting=True)
     pivots = np.abs(triangle.diagonal())
-    return rows[np.sort(order[: np.sum(pivots > 4 * EPS * max(balanced.shape) * pivots[0])])]
+    independent: Floats = rows[np.sort(order[: np.sum(pivots > 4 * EPS * max(balanced.shape) * pivots[0])])]
+    return independent

@@ -32,7 +32,7 @@ class Projector:
         while patience:
             state = self._solve(c, basic)
             wrong = ((state * np.where(basic, 1, -1)) < -tolerance) & self.constrained
-            count = np.count_nonzero(wrong)
+            count = int(np.count_nonzero(wrong))
             if not count:
                 used = np.where(basic, state, 0)
                 return Projection(used[:n], np.maximum(used[n:], 0), state)

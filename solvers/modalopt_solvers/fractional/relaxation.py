@@ -8,7 +8,7 @@ import scs
 from scipy import sparse
 from scipy.linalg import eigh
 
-from modalopt_solvers.arrays import Floats
+from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.fractional import spectral
 from modalopt_solvers.fractional.hyperplanes import Wedge, explore, split
@@ -75,11 +75,10 @@ def relax(search: Search, gap: float, branches: Floats) -> Iterator[Relaxed]:
         products[first, second] = np.maximum(solution["x"][1:], 0) * unit
         products += products.T
         products = (products + products[twin][:, twin]) / 2
-        packed = np.split(solution["y"][count:], np.cumsum([size * (size + 1) // 2 for size in cones["s"]]))
-        moments = sum(
-            basis @ _unpacked(part, basis.shape[1]) @ basis.T
-            for basis, part in zip(bases, packed, strict=False)
-        )
+        moments, rest = np.zeros((pencil.size,) * 2), solution["y"][count:]
+        for basis in bases:
+            part, rest = np.split(rest, [basis.shape[1] * (basis.shape[1] + 1) // 2])
+            moments += basis @ _unpacked(part, basis.shape[1]) @ basis.T
         yield Relaxed(*spectral.leaf(search, gap, normals, products), info["pobj"] * unit, moments, accuracy)
         if info["status_val"] != scs.SOLVED:
             return
@@ -148,7 +147,7 @@ def _hyperplane(search: Search, node: Wedge, moments: Floats) -> tuple[Floats, M
     return normal, None
 
 
-def _blocks(search: Search, branches: Floats) -> tuple[list[Floats], np.ndarray]:
+def _blocks(search: Search, branches: Floats) -> tuple[list[Floats], Ints]:
     """Orthonormal bases of the even and the odd vectors if the problem is symmetric, and each normal's image."""
     pencil, identity = search.pencil, np.eye(search.pencil.size)
     if pencil.mirror is None or len(branches):
@@ -162,7 +161,7 @@ def _blocks(search: Search, branches: Floats) -> tuple[list[Floats], np.ndarray]
     )
 
 
-def _triangle(size: int) -> tuple[np.ndarray, np.ndarray, Floats]:
+def _triangle(size: int) -> tuple[Ints, Ints, Floats]:
     """SCS stores a symmetric matrix as its lower triangle by columns, with sqrt(2) off the diagonal."""
     rows, columns = np.triu_indices(size)
     return rows, columns, np.where(rows == columns, 1, np.sqrt(2))
@@ -181,7 +180,7 @@ def _unpacked(packed: Floats, size: int) -> Floats:
     return matrix
 
 
-def _products(normals: Floats, first: np.ndarray, second: np.ndarray) -> Any:
+def _products(normals: Floats, first: Ints, second: Ints) -> Any:
     """One packed column h g' + g h' for each pair of normals."""
     count, size = normals.shape
     pairs = sparse.kron(sparse.csr_array(normals), sparse.csr_array(normals), format="csr")

@@ -112,7 +112,8 @@ class _Tree:
                 relaxation.add_square(vector)
         if last is not None:
             normals, signs = np.vstack([search.pencil.normals, wedge.region]), int(search.pencil.signed.sum())
-            # Each of the LP's factors as a non-negative sum of the region's normals. x_i <= 1 follows from the others' signs.
+            # Each of the LP's factors as a non-negative sum of the region's normals.
+            # The bound x_i <= 1 follows from the signs of the others.
             stated = np.eye(len(normals))
             own_signs = np.where(
                 search.pencil.signed,

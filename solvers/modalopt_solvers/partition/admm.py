@@ -56,7 +56,8 @@ def _nearest_projection(relaxation: Relaxation, matrix: Floats) -> Floats:
     shift = np.interp(1 - relaxation.k, -np.clip(values - knots[:, None], 0, 1).sum(axis=1), knots)
     kept = np.clip(values - shift, 0, 1)
     root = np.column_stack([vectors[:, kept > 0] * np.sqrt(kept[kept > 0]), relaxation.axis])
-    return root @ root.T
+    nearest: Floats = root @ root.T
+    return nearest
 
 
 @njit(cache=True, nogil=True)
