@@ -56,7 +56,7 @@ __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "plots"):
+    if name in ("bench", "datasets", "plots"):
         return import_module(f"modalopt.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'modalopt' has no attribute {name!r}")

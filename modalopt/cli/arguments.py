@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 from modalopt import __version__
 from modalopt_solvers.errors import InputError
 
-INPUTS = ("table", "rows", "problem", "model", "labels", "groups")
-OUTPUTS = ("output", "save", "certificate", "report")
+INPUTS = ("table", "rows", "problem", "model", "labels", "groups", "plugin")
+OUTPUTS = ("output", "save", "certificate", "report", "results")
 
 
 class _Parser(ArgumentParser):
@@ -109,6 +109,44 @@ def parser() -> ArgumentParser:
     sub.add_argument("--labels", **labels)
     sub.add_argument("--exact", action="store_true", help="use rational arithmetic")
     _reading(sub)
+
+    sub = command("bench", "time our methods beside the peers that are installed")
+    sub.add_argument("--quick", action="store_true", help="a few small instances, with a limit of 5 s")
+    sub.add_argument(
+        "--suite",
+        action="append",
+        default=[],
+        help="two-class, multiclass, constrained, copositive, k-means, geometry or aggregation; repeats",
+    )
+    sub.add_argument("--folder", metavar="DIR", help="your own .npz problems, as for solve")
+    sub.add_argument(
+        "--solver",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="run only these beside modalopt; repeats",
+    )
+    sub.add_argument(
+        "--plugin",
+        metavar="FILE.py",
+        action="append",
+        default=[],
+        help="a script that registers solvers; repeats",
+    )
+    sub.add_argument("--seed", type=int, default=0)
+    sub.add_argument("--time-limit", metavar="SECONDS", type=float, help="per run (default 60)")
+    sub.add_argument("--memory-limit", metavar="GIB", type=float, default=8, help="per run (default 8)")
+    sub.add_argument(
+        "--results",
+        metavar="FILE",
+        default="bench.jsonl",
+        help="appended to, and resumed from (default bench.jsonl)",
+    )
+    sub.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
+    sub.add_argument("--export", metavar="DIR", help="write the instances instead of running them")
+    sub.add_argument(
+        "--format", choices=["npz", "dat-s", "nl", "lp", "gms", "bar"], default="npz", help="of --export"
+    )
     return top
 
 
@@ -175,12 +213,8 @@ def _ridge(text: str) -> float | str:
 def check_outputs(options: Namespace) -> None:
     """Before any work, refuse an output that cannot be written or that would replace an input or another output."""
     given = vars(options)
-    inputs = [
-        path
-        for name in INPUTS
-        for path in (given[name] if name == "rows" and name in given else [given.get(name)])
-        if path
-    ]
+    named = filter(None, map(given.get, INPUTS))
+    inputs = [path for paths in named for path in (paths if isinstance(paths, list) else [paths])]
     taken = {os.path.realpath(path) for path in inputs if os.path.lexists(path)}
     for path in filter(None, map(given.get, OUTPUTS)):
         real = Path(os.path.realpath(path))

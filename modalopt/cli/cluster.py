@@ -2,7 +2,14 @@
 
 from argparse import Namespace
 
-from modalopt.cli.common import add_labels, add_results, read_table, save_certificate, solver_options
+from modalopt.cli.common import (
+    add_labels,
+    add_results,
+    read_table,
+    save_certificate,
+    solver_options,
+    verify_command,
+)
 from modalopt.cli.output import Output, live
 from modalopt.clustering.model import KMeansModel
 from modalopt.clustering.search import Partition
@@ -38,4 +45,8 @@ def run(options: Namespace) -> Output:
         model.save(options.save)
         output.add(f"Model written to {options.save}")
     add_labels(output, table.units, result.labels.tolist(), options.output, listed=False)
+    if options.report:
+        from modalopt.report.runs import cluster_report
+
+        cluster_report(options.report, model, result, output.sections, verify_command(options))
     return output

@@ -1,8 +1,8 @@
 """The steps that several commands share: reading the table, the solver's options, and telling its results."""
 
+import os
 from argparse import Namespace
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from modalopt.cli.output import Output
@@ -12,14 +12,15 @@ from modalopt_solvers.result import Result
 if TYPE_CHECKING:
     from modalopt.data.table import ModalTable
 
+READING = ("drop_incomplete", "unit", "ambiguous", "decimal", "encoding", "sheet")
+
 
 def read_table(options: Namespace) -> "ModalTable":
     from modalopt.files.reading import read
 
-    named = [vars(options).get(name) for name in ("labels", "groups")]
-    columns = [name for name in named if name and not Path(name).is_file()] + options.ignore
-    keywords = ("drop_incomplete", "unit", "ambiguous", "decimal", "encoding", "sheet")
-    return read(options.table, labels=columns, **{name: getattr(options, name) for name in keywords})
+    return read(
+        options.table, labels=_label_columns(options), **{name: getattr(options, name) for name in READING}
+    )
 
 
 def read_labels(source: str | None, table: "ModalTable", options: Namespace) -> Any:
@@ -70,3 +71,19 @@ def add_labels(
         output.add(f"{len(units):,} units", ["unit", "label"], zip(units, labels, strict=True))
     else:
         output.add("For each unit's label, add -o FILE.csv or --json.")
+
+
+def verify_command(options: Namespace) -> list[str] | None:
+    """The words that check this run's certificate against its data, if it wrote one."""
+    if not options.certificate:
+        return None
+    given = vars(options) | {"data": vars(options).get("table")}
+    words = ["modalopt", "verify", "./" * options.certificate.startswith("-") + options.certificate]
+    words += [f"--{name}={given[name]}" for name in ("data", "labels", *READING[1:]) if given.get(name)]
+    words += [f"--ignore={name}" for name in _label_columns(options) if name != given.get("labels")]
+    return words + ["--drop-incomplete"] * bool(given.get("drop_incomplete"))
+
+
+def _label_columns(options: Namespace) -> list[str]:
+    named = [vars(options).get(name) for name in ("labels", "groups")]
+    return [*(name for name in named if name and not os.path.isfile(name)), *vars(options).get("ignore", ())]  # noqa: PTH113

@@ -8,7 +8,7 @@ import numpy as np
 
 from modalopt.classification.fitting import fit
 from modalopt.classification.validation import cross_validate
-from modalopt.cli.common import add_results, save_certificate, solver_options
+from modalopt.cli.common import add_results, save_certificate, solver_options, verify_command
 from modalopt.cli.discriminant import add_validation
 from modalopt.cli.output import Output, live
 from modalopt.cli.verify import add_verdict
@@ -40,9 +40,23 @@ def run(options: Namespace) -> Output:
     )
     add_results(output, "Ratio and proven bounds", {options.method: result, "SCS": conic})
     add_validation(output, validation, "5 folds split by carrier")
-    path = options.certificate or str(Path(tempfile.mkdtemp(prefix="modalopt-")) / "flights.npz")
+    path = options.certificate = options.certificate or str(
+        Path(tempfile.mkdtemp(prefix="modalopt-")) / "flights.npz"
+    )
     save_certificate(output, result.certificate, path)
     verdict = verify(path, table, labels, exact=True)
     add_verdict(output, verdict)
     output.data["valid"], output.code = verdict.valid, 0 if verdict.valid else 1
+    if options.report:
+        from modalopt.report.runs import discriminant_report
+
+        discriminant_report(
+            options.report,
+            table,
+            labels,
+            fitted,
+            output.sections,
+            verify_command(options),
+            title="Regional carriers",
+        )
     return output

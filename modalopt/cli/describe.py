@@ -43,4 +43,8 @@ def run(options: Namespace) -> Output:
             for j, (name, row) in enumerate(zip(names, correlation, strict=True), 1)
         )
         output.add("Correlations", ["", *(f"{j + 1:5}" for j in range(len(names)))], rows)
+    if options.report:
+        from modalopt.report.runs import describe_report
+
+        describe_report(options.report, table, output.sections)
     return output

@@ -4,7 +4,14 @@ from argparse import Namespace
 
 from modalopt.classification.fitting import Fit
 from modalopt.classification.validation import CrossValidation, cross_validate, fit_with_ridge
-from modalopt.cli.common import add_results, read_labels, read_table, save_certificate, solver_options
+from modalopt.cli.common import (
+    add_results,
+    read_labels,
+    read_table,
+    save_certificate,
+    solver_options,
+    verify_command,
+)
 from modalopt.cli.output import Output, live
 from modalopt.data.table import ModalTable
 from modalopt.problems.discriminant import DiscriminantResult
@@ -33,6 +40,10 @@ def run(options: Namespace) -> Output:
     if options.save:
         fit.classifier.save(options.save)
         output.add(f"Model written to {options.save}")
+    if options.report:
+        from modalopt.report.runs import discriminant_report
+
+        discriminant_report(options.report, table, labels, fit, output.sections, verify_command(options))
     return output
 
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from modalopt.cli.common import add_results, save_certificate, solver_options
+from modalopt.cli.common import add_results, save_certificate, solver_options, verify_command
 from modalopt.cli.output import Output, live
 from modalopt.problems.fractional import FractionalProblem
 
@@ -18,4 +18,8 @@ def run(options: Namespace) -> Output:
             "Non-zero coefficients", ["i", "x[i]"], ((i, x) for i, x in enumerate(result.x.tolist()) if x)
         )
     save_certificate(output, result.certificate, options.certificate)
+    if options.report:
+        from modalopt.report.runs import solve_report
+
+        solve_report(options.report, result, output.sections, verify_command(options))
     return output

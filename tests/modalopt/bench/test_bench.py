@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import pytest
+
+import modalopt as mo
+from modalopt.bench import generators, ours, peers, registry, suites  # noqa: F401
+from modalopt.bench.scoring import lead, score
+from modalopt.cli import main
+from ratios import HARD
+
+pytest.importorskip("psutil")
+
+PLUGIN = """
+import os, time
+from modalopt.bench import Answer, TooLarge, register
+
+def real(data):
+    return len(data.B) == 13
+
+def refuse(data, limits):
+    raise TooLarge("at most 3 coefficients")
+
+def hoard(data, limits):
+    held = real(data) and b"x" * 2**30
+    time.sleep(real(data) * 60)
+
+register("boast", lambda data, limits: Answer(bound=8.5))
+register("hang", lambda data, limits: time.sleep(real(data) * 60))
+register("crash", lambda data, limits: os._exit(3))
+register("hoard", hoard)
+register("small", refuse)
+register("ghost", refuse, needs=("no_such_module",))
+"""
+
+
+def test_every_way_to_fail_is_recorded_and_a_run_resumes(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.savez("<b>paley.npz", B=HARD["paley13"][0], W=HARD["paley13"][1])
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    verdicts = {"boast": "contradiction", "hang": "out of time", "crash": "crashed", "hoard": "out of memory"}
+    verdicts |= {"small": "too large", "ghost": "absent", "scs": "open"}
+    line = "bench --folder . --plugin mine.py --time-limit 1 --memory-limit 0.8 --json --report page.html"
+    line = [*line.split(), *(f"--solver={name}" for name in verdicts)]
+    assert main(line) == 0
+    first = json.loads(capsys.readouterr().out)
+    assert {run["solver"]: run["verdict"] for run in first["runs"]} == verdicts | {"modalopt": "solved"}
+    assert "<b>paley" not in (tmp_path / "page.html").read_text()
+
+    *kept, last = (tmp_path / "bench.jsonl").read_text().splitlines(keepends=True)
+    (tmp_path / "bench.jsonl").write_text("".join(kept) + last[:40])
+    assert main(line) == 0
+    assert json.loads(capsys.readouterr().out)["runs"][: len(kept)] == first["runs"][: len(kept)]
+    assert len((tmp_path / "bench.jsonl").read_text().splitlines()) == len(kept) + 2
+
+
+def test_another_file_is_not_appended_to(tmp_path, capsys):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert main(["bench", "--quick", "--results", str(tmp_path / "notes.txt")]) == 2
+    assert "no benchmark result" in capsys.readouterr().err and (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_peer_that_did_not_run_is_not_beaten():
+    def record(instance, solver, outcome="finished", **figures):
+        return {
+            "suite": "s",
+            "instance": instance,
+            "kind": "ratio",
+            "solver": solver,
+            "outcome": outcome,
+            "time_limit": 64,
+            **figures,
+        }
+
+    records = [record(name, "modalopt", value=1, bound=1, seconds=1) for name in "abc"]
+    records += [
+        record("a", "peer", bound=1, seconds=4),
+        record("b", "peer", "too large"),
+        record("c", "peer", bound=2, seconds=0.1),
+    ]
+    table = score(records)["s"]
+    assert (lead(table), lead(table, solved_only=True)) == pytest.approx((16, 4))
+
+
+@pytest.mark.parametrize(
+    "solver", [s for s in registry.SOLVERS.values() if not s.missing], ids=lambda s: f"{s.kind}-{s.name}"
+)
+def test_solvers_agree(solver):
+    data = generators.discriminant(0, 2) if solver.kind == "ratio" else suites.WARM_UP[solver.kind](0)
+    answers = [
+        one.solve(data, registry.Limits(1e-5, 30))
+        for one in (solver, registry.SOLVERS[solver.kind, "modalopt"])
+    ]
+    theirs, own = ([x() if callable(x) else x for x in answer if x is not None] for answer in answers)
+    assert (
+        theirs == pytest.approx([own[0]] * len(theirs), rel=0.01 if solver.kind == "search" else 1e-3)
+        and theirs
+    )
+
+
+def test_exported_instances_have_their_optimum(tmp_path):
+    assert main(["bench", "--suite", "copositive", "--export", str(tmp_path)]) == 0
+    assert mo.FractionalProblem.load(tmp_path / "copositive-paley-17.npz").solve().value == pytest.approx(11)
