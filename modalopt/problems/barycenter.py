@@ -49,7 +49,7 @@ class BarycenterProblem(QuantileProblem):
             self.shape_rule(),
         ]
 
-    def solve(self, **options: Any) -> BarycenterResult:  # type: ignore[override]
+    def solve(self, **options: Any) -> BarycenterResult:
         """Takes the options of `QuadraticProblem.solve`."""
         return super().solve(**options)  # type: ignore[return-value]
 

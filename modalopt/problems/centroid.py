@@ -215,7 +215,7 @@ class CentroidProblem(QuantileProblem):
             self.shape_rule(),
         ]
 
-    def solve(self, **options: Any) -> CentroidResult:  # type: ignore[override]
+    def solve(self, **options: Any) -> CentroidResult:
         """Takes the options of `QuadraticProblem.solve`."""
         return super().solve(**options)  # type: ignore[return-value]
 

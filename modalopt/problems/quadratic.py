@@ -1,5 +1,6 @@
 """What the models that reduce to a convex QP share."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -128,7 +129,7 @@ class QuadraticProblem(Problem):
         )
         x = None if result.x is None else result.x[: len(formulation.problem.centre)]
         result = self.interpret(replace(result, certificate=certificate, x=x), formulation)
-        if result.x is not None and self.constraints:
+        if result.x is not None and "cvxpy" in sys.modules:  # Without it, no variable has been made.
             ends = np.cumsum([variable.size for variable in self.variables])
             for variable, values in zip(self.variables, np.split(result.x, ends[:-1]), strict=True):
                 variable.value = values.reshape(variable.shape)

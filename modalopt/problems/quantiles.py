@@ -55,13 +55,15 @@ class Block:
         root, rest = root * units, 0.0
         if levels is None and all(np.array_equal(cell.weight, scaled[0].weight) for cell in scaled):
             widths, ends = scaled[0].weight, np.array([np.c_[cell.lower, cell.upper] for cell in scaled])
+        elif levels is None:
+            knots = merged_levels(scaled)
+            widths, ends = np.diff(knots), np.array([_refined(cell, knots) for cell in scaled])
         else:
-            knots = merged_levels(scaled) if levels is None else levels
-            widths, ends = np.diff(knots), np.array([_projected(cell, knots) for cell in scaled])
-            lines = [Column(*end.T.copy(), widths, np.array([0, len(widths)])) for end in ends]
-            rest = float(distances_across(scaled, lines, root)[0, 0])
+            widths, ends = np.diff(levels), np.array([_projected(cell, levels) for cell in scaled])
             rising = np.maximum.accumulate(ends.reshape(len(ends), -1), axis=1).reshape(ends.shape)
             ends = rising if (rising - ends).max() <= 1e-13 else ends
+            lines = [_cell(end.ravel(), widths) for end in ends]
+            rest = float(distances_across(scaled, lines, root)[0, 0])
         return cls(cells, widths, origins, units, ends, root.T @ root, rest)
 
     def objective(self) -> tuple[Floats, sparse.csr_array]:
@@ -83,18 +85,14 @@ class Block:
         if level < 0:
             reached = np.minimum(np.round(self.widths.cumsum()[:-1] / EPS) * EPS, 1)
             return np.arange(2 * bins), np.repeat(np.diff(np.r_[0, reached, 1]) / 2, 2)
-        steps = Column(np.arange(bins) * 2.0, np.arange(bins) * 2.0 + 1, self.widths, np.array([0, bins]))
+        steps = _cell(np.arange(2 * bins, dtype=float), self.widths)
         at, share = divmod(float(Distribution(steps).quantile(level)), 2)
         share = round(share * 2**40) / 2**40
         return 2 * int(at) + np.arange(2), np.array([1 - share, share])
 
     def columns(self, x: Floats) -> list[Column]:
         values = self.origins[:, None] + self.units[:, None] * x.reshape(len(self.cells), -1)
-        starts = np.array([0, len(self.widths)])
-        return [
-            Column(row[::2].copy(), row[1::2].copy(), self.widths, starts)
-            for row in np.maximum.accumulate(values, axis=1)
-        ]
+        return [_cell(row, self.widths) for row in np.maximum.accumulate(values, axis=1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +133,22 @@ class Quantiles(Formulation):
 def merged_levels(cells: Sequence[Column]) -> Floats:
     """The levels of all the cells, with those that differ by rounding alone taken as one."""
     inner = np.unique(np.concatenate([cell.weight.cumsum() for cell in cells]))
-    return np.r_[0, inner[(np.diff(inner, prepend=0) > 1e-14) & (inner < 1 - 1e-14)], 1]
+    return np.concatenate([[0], inner[(np.diff(inner, prepend=0) > 1e-14) & (inner < 1 - 1e-14)], [1]])
+
+
+def _cell(ends: Floats, widths: Floats) -> Column:
+    return Column(ends[::2].copy(), ends[1::2].copy(), widths, np.array([0, len(widths)]))
+
+
+def _refined(cell: Column, levels: Floats) -> Floats:
+    """The quantile function at both ends of each piece, for levels that include its own."""
+    own = np.r_[0, cell.weight.cumsum()[:-1]]
+    at = own.searchsorted((levels[:-1] + levels[1:]) / 2, "right")[:, None] - 1
+    shares = (np.c_[levels[:-1], levels[1:]] - own[at]) / cell.weight[at]
+    ends: Floats = np.clip(
+        cell.lower[at] + shares * (cell.upper - cell.lower)[at], cell.lower[at], cell.upper[at]
+    )
+    return ends
 
 
 def _projected(cell: Column, levels: Floats) -> Floats:

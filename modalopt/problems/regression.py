@@ -114,7 +114,7 @@ class RegressionProblem(QuadraticProblem):
             Line("a, b >= 0", r"a, b \ge 0"),
         ]
 
-    def solve(self, **options: Any) -> RegressionResult:  # type: ignore[override]
+    def solve(self, **options: Any) -> RegressionResult:
         """Takes the options of `QuadraticProblem.solve`."""
         return super().solve(**options)  # type: ignore[return-value]
 
@@ -137,14 +137,14 @@ class RegressionProblem(QuadraticProblem):
         between, within = ClassMoments(padded, np.arange(n + 1) == n).scatter()
         even, odd = (_root(gram, noise) for gram in within + (n + 1) * between)
         # The cells' means are factored directly, since nearly collinear points lose their digits in products.
-        even = np.linalg.qr(np.vstack([means - means.mean(axis=0), even]), mode="r")
+        even = _triangle(np.vstack([means - means.mean(axis=0), even]))
         even *= np.linalg.norm(even, axis=0) > noise
         return even, odd, origins + means.mean(axis=0), noise
 
     def formulate(self, added: Added, whole: bool) -> Formulation:
         (even, odd, means, noise), (n, p) = self._factors, self.table.shape
         points = np.flatnonzero(~odd[:, :p].any(axis=0))
-        even, spanning = _points_first(even, points, noise)
+        even, spanning, shares = _points_first(even, points, noise)
         unit = power_of_two(np.hypot(np.linalg.norm(even[:, p]), np.linalg.norm(odd[:, p])))
         factor = block_diag(even[:, :p], odd[:, :p], np.sqrt(n))
         sizes = np.linalg.norm(factor, axis=0)
@@ -152,14 +152,20 @@ class RegressionProblem(QuadraticProblem):
         units = unit / power_of_two(np.where(sizes > 0, sizes, twins))
         units[:p] = np.where(np.isin(np.arange(p), points), units[:p], np.minimum(units[:p], units[p:-1]))
         back, factor, signed = np.diag(units), factor * units, np.ones(p, bool)
-        if not np.isin(added.used, np.r_[points, p + points, 2 * p]).any():
+        # A repeat's coordinate trades it for the points that it repeats, which leaves the fit as it is.
+        factor[:, repeats := np.setdiff1d(points, spanning)] = 0
+        if np.isin(added.used, np.r_[points, p + points, 2 * p]).any():
+            back[np.ix_(spanning, repeats)] = -shares[np.ix_(spanning, repeats)] * units[repeats]
+        else:
             # Nothing bounds a point's u, so repeats can go and the rest can be made orthogonal.
-            signed[points], back[:, np.r_[points, p + points]], factor[:, points] = False, 0, 0
+            signed[points], back[:, np.r_[points, p + points]] = False, 0
             lead = np.eye(len(spanning)) * unit
             back[np.ix_(spanning, spanning)] = solve_triangular(even[: len(lead), spanning], lead)
             factor[: len(lead), spanning] = lead
         u, v, level = back[:p], back[p:-1], back[-1]
-        readout = np.vstack([(v + u) / 2, (v - u) / 2, level - means[:p] @ u])
+        shifts = means[:p] @ u
+        shifts *= np.sqrt(n) * np.abs(shifts) > 4 * noise[:p] @ np.abs(u)
+        readout = np.vstack([(v + u) / 2, (v - u) / 2, level - shifts])
         signs = readout[:-1][np.tile(signed, 2)]
         signs /= np.abs(signs).max(axis=1, keepdims=True)
         target, explained = np.r_[even[:, p], odd[:, p], 0], factor.any(axis=1)
@@ -232,28 +238,35 @@ def _shifted(column: Column, shift: Floats | float) -> Column:
     return replace(column, lower=column.lower + shift, upper=column.upper + shift)
 
 
+def _triangle(matrix: Floats) -> Floats:
+    """The R of its QR factorisation, with no negative entry on the diagonal."""
+    triangle = np.asarray(np.linalg.qr(matrix, mode="r"), float)
+    return np.asarray(triangle * np.where(triangle.diagonal() < 0, -1, 1)[:, None])
+
+
 def _root(gram: Floats, noise: Floats) -> Floats:
     """A triangle whose columns have these inner products, with zeros for those no larger than their noise."""
     sizes = np.sqrt(np.maximum(gram.diagonal(), 0))
     kept, root = sizes > noise, np.zeros(gram.shape)
     values, vectors = np.linalg.eigh(gram[kept][:, kept] / sizes[kept] / sizes[kept, None])
     root[: len(values), kept] = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * sizes[kept]
-    return np.linalg.qr(root, mode="r")
+    return _triangle(root)
 
 
-def _points_first(even: Floats, points: Ints, noise: Floats) -> tuple[Floats, Ints]:
-    """Point variables that span the others to rounding, and `even` turned so that they span them exactly."""
-    spanning = points[:0]
+def _points_first(even: Floats, points: Ints, noise: Floats) -> tuple[Floats, Ints, Floats]:
+    """`even`, turned so that its first rows hold the point variables; those of them that span the others to
+    rounding; and the others' coefficients on those, by column, with the rounding taken out."""
+    spanning, sizes, shares = points[:0], np.linalg.norm(even, axis=0), np.zeros((len(noise), len(noise)))
     for j in points:
-        shares = np.linalg.lstsq(even[:, spanning] / noise[spanning], even[:, j])[0]
-        rest = even[:, j] - even[:, spanning] @ (shares / noise[spanning])
-        if np.linalg.norm(rest) > 4 * (noise[j] + np.abs(shares).sum()):
+        found = np.linalg.lstsq(even[:, spanning] / sizes[spanning], even[:, j])[0] / sizes[spanning]
+        rounding = 4 * (noise[j] + np.abs(found) @ noise[spanning])
+        if np.linalg.norm(even[:, j] - even[:, spanning] @ found) > rounding:
             spanning = np.append(spanning, j)
-    order = np.r_[spanning, np.setdiff1d(np.arange(len(noise)), points), np.setdiff1d(points, spanning)]
-    triangle = np.linalg.qr(even[:, order], mode="r")
-    turned = (triangle * np.where(triangle.diagonal() < 0, -1, 1)[:, None])[:, np.argsort(order)]
-    turned[len(spanning) :, points] = 0
-    return turned, spanning
+        else:
+            digits, exponents = np.frexp(found * (np.abs(found) * sizes[spanning] > rounding))
+            shares[spanning, j] = np.ldexp(np.round(digits * 2**44), exponents - 44)
+    order = np.r_[spanning, np.setdiff1d(np.arange(len(noise)), spanning)]
+    return _triangle(even[:, order])[:, np.argsort(order)], spanning, shares
 
 
 def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:

@@ -2,7 +2,7 @@
 
 import heapq
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,6 +12,7 @@ from modalopt_solvers.checker.arithmetic import Enclosure
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Arrays, demand, read, read_indices
 
+Number = TypeVar("Number", bound=Enclosure)
 ROUNDS = 8
 
 
@@ -30,7 +31,7 @@ def read_sparse(arrays: Arrays, name: str, rows: int, columns: int) -> csr_array
     return csr_array((entries, np.divmod(places, max(columns, 1))), shape=(rows, columns))
 
 
-def times(matrix: csr_array, vector: Enclosure) -> Enclosure:
+def times(matrix: csr_array, vector: Number) -> Number:
     """The product. Rows are padded with zeros to a power of 2, and those of one length are summed together."""
     counts, total = np.diff(matrix.indptr), vector.of(np.zeros(matrix.shape[0]))
     lengths = np.where(counts, 2 ** np.ceil(np.log2(np.maximum(counts, 1))), 0).astype(int)

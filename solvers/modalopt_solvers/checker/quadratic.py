@@ -97,7 +97,10 @@ def attained(problem: Quadratic, x: Floats, number: type[Enclosure]) -> float:
     misfit = times(problem.factor, step) - problem.target
     value = (step * problem.diagonal) @ step + misfit @ misfit + problem.constant
     demand(np.isfinite(value.upper), "the solution's value is not finite")
-    if value.upper - value.lower > NEAR / 4 * max(value.mid, problem.zero_level) and number is not Rational:
+    if (
+        value.upper - value.lower > NEAR / 4 * max(float(value.mid), problem.zero_level)
+        and number is not Rational
+    ):
         return attained(problem, x, Rational)
     return float(value.mid)
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
@@ -16,6 +17,8 @@ from modalopt_solvers.checker.quadratic import Quadratic
 from modalopt_solvers.clock import Clock
 
 TOLERANCES = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12}
+FAR = 1e6
+"""Rows with more slack than this are drawn in for the solver, whose accuracy they would spoil."""
 
 
 def model(problem: Quadratic) -> cp.Problem:
@@ -31,17 +34,23 @@ def candidates(problem: Quadratic, clock: Clock) -> Iterator[tuple[Floats, Float
     """Pairs of a point and multipliers, the most accurate first."""
     rows, factor = problem.feasible, problem.factor
     hessian = 2 * (factor.T @ factor + sparse.diags_array(problem.diagonal))
-    # Parts that share no variable have the same minimisers at any weight, so each gets a weight near 1.
+    slope, slack = -2 * (factor.T @ problem.target), rows.rows @ problem.centre + rows.constants
+    # Parts that share no variable are separate problems, so each gets its own weight and length of step.
     links = sparse.block_array([[hessian, rows.rows.T], [rows.rows, None]])
     count, part = connected_components(links != 0, directed=False)
-    heaviest = np.zeros(count)
-    np.maximum.at(heaviest, part[: len(problem.centre)], hessian.diagonal())
-    weights, row_weights = np.split(np.where(heaviest > 0, heaviest, 1)[part], [len(problem.centre)])
-    hessian, slope = sparse.diags_array(1 / weights) @ hessian, -2 * (factor.T @ problem.target) / weights
-    moved = Polyhedron(rows.rows, rows.rows @ problem.centre + rows.constants, rows.equality)
+    of_column, of_row = np.split(part, [len(slope)])
+    weights, reach = np.zeros(count), np.ones(count)
+    np.maximum.at(weights, of_column, hessian.diagonal())
+    np.maximum.at(reach, of_row, np.where(rows.equality, np.abs(slack), -slack))
+    weights[weights == 0] = 1
+    hessian, slope = (
+        sparse.diags_array(1 / weights[of_column]) @ hessian,
+        slope / (weights * reach)[of_column],
+    )
+    moved = Polyhedron(rows.rows, slack / reach[of_row], rows.equality)
 
     variable = cp.Variable(len(slope))
-    rules = _rules(moved, variable)
+    rules = _rules(replace(moved, constants=np.minimum(moved.constants, FAR)), variable)
     objective = cp.quad_form(variable, cp.psd_wrap((hessian + hessian.T) / 4)) + slope @ variable
     if not _solved(cp.Problem(cp.Minimize(objective), list(rules.values())), clock):
         return
@@ -50,13 +59,14 @@ def candidates(problem: Quadratic, clock: Clock) -> Iterator[tuple[Floats, Float
         y[rows.equality == equality] = -rule.dual_value if equality else rule.dual_value
     for point, multipliers in (_polished(hessian, slope, moved, step, y), (step, y)):
         signed = np.where(rows.equality, multipliers, np.maximum(multipliers, 0))
-        yield problem.centre + point, signed * row_weights
+        yield problem.centre + point * reach[of_column], signed * (weights * reach)[of_row]
 
 
 def contradiction(rows: Polyhedron, clock: Clock) -> Floats | None:
     """Multipliers y with A'y = 0 and y'b < 0, if there seem to be any."""
     y = cp.Variable(len(rows.equality), bounds=[np.where(rows.equality, -1.0, 0.0), 1])
-    costs = rows.constants / (np.abs(rows.constants).max(initial=0) or 1)
+    reach = np.where(rows.equality, np.abs(rows.constants), -rows.constants).max(initial=0) or 1
+    costs = np.minimum(rows.constants / reach, FAR)
     if not _solved(cp.Problem(cp.Minimize(costs @ y), [rows.rows.T @ y == 0]), clock):
         return None
     found = np.asarray(y.value)
@@ -102,4 +112,4 @@ def _polished(
         if not wrong.any():
             break
         active = active ^ wrong
-    return x, y
+    return x * (np.abs(x) > 1e-20), y
