@@ -81,7 +81,14 @@ def add_legend(owner: Axes | FigureBase, styles: Mapping[str, Style], **options:
     if not 0 < len(styles) <= MOST_NAMED:
         return
     handles = [Line2D([], [], **line) for line in styles.values()]
-    look: Style = {"edgecolor": "none", "fontsize": "small", "ncols": 1 + (len(styles) - 1) // 10}
+    look: Style = {"edgecolor": "none", "fontsize": "small"}
+    if isinstance(owner, Axes) and len(styles) > 6:  # Too large to find room among the curves.
+        look |= {
+            "loc": "upper left",
+            "bbox_to_anchor": (1, 1),
+            "fontsize": "x-small",
+            "ncols": 1 + len(styles) // 17,
+        }
     # The names go in afterwards, since matplotlib takes one that starts with "_" for hidden.
     legend = owner.legend(handles, ["name"] * len(handles), **(look | options))
     for text, name in zip(legend.get_texts(), styles, strict=True):

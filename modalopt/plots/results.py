@@ -48,7 +48,7 @@ def progress(result: Result, *, ax: Target = None) -> Axes:
         if np.ptp(finite) < 1e-3 * (size := np.abs(finite).max()):
             ax.set_ylim(finite.min() - size / 100, finite.max() + size / 100)
     else:
-        ax.set_yticks([])
+        ax.set(yticks=[], xlim=(0, seconds[-1] or 1))
         ax.text(0.5, 0.5, "no finite value or bound", ha="center", color=GREY, transform=ax.transAxes)
     if 0 < 100 * seconds[0] < seconds[-1]:
         ax.set_xscale("log")
