@@ -151,17 +151,7 @@ class QuantileProblem(QuadraticProblem):
         moved, p = formulation.columns(result.x), self.table.shape[1]
         cells = [moved.get(i, cell) for i, cell in enumerate(self._moments[0])]
         levels = np.array(list(self._summaries.values())[3:])
-        x = np.transpose(
-            [
-                np.r_[
-                    cell.means(),
-                    cell.lower[0],
-                    cell.upper[-1],
-                    Distribution(cell).quantile(levels) if len(levels) else [],
-                ]
-                for cell in cells
-            ]
-        )
+        x = np.transpose([_summaries(cell, levels) for cell in cells])
         columns = cells if len(names) == 1 else [Column.concatenate(cells[j::p]) for j in range(p)]
         return vars(result) | {"x": x.ravel()}, ModalTable(tuple(columns), names, self.table.variables)
 
@@ -226,6 +216,11 @@ class CentroidProblem(QuantileProblem):
     def interpret(self, result: QuadraticResult, formulation: Formulation) -> CentroidResult:
         fields, prototypes = self.solution(result, formulation, self.clusters)
         return CentroidResult(**fields, prototypes=prototypes)
+
+
+def _summaries(cell: Column, levels: Floats) -> Floats:
+    quantiles = Distribution(cell).quantile(levels) if len(levels) else []
+    return np.concatenate([cell.means(), cell.lower[:1], cell.upper[-1:], quantiles])
 
 
 def _checked_levels(levels: ArrayLike | None) -> Floats | None:

@@ -165,7 +165,7 @@ class QuadraticProblem(Problem):
         added = Added.read(certificate.arrays, self.size)
         ours = self.formulate(added, bool(certificate.notes["whole"])).constrained(added).problem
         verdict = check(replace(certificate, arrays={**certificate.arrays, **ours.arrays()}), exact=exact)
-        return replace(verdict, claim=f"{claim} with {len(added.rows)} added constraints: {verdict.claim}")
+        return replace(verdict, claim=f"{claim} (added constraints: {len(added.rows)}): {verdict.claim}")
 
 
 def power_of_two(sizes: Floats) -> Floats:

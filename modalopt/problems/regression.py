@@ -148,6 +148,7 @@ class RegressionProblem(QuadraticProblem):
         unit = power_of_two(np.hypot(np.linalg.norm(even[:, p]), np.linalg.norm(odd[:, p])))
         factor = block_diag(even[:, :p], odd[:, :p], np.sqrt(n))
         sizes = np.linalg.norm(factor, axis=0)
+        # A part that is 0 takes the unit of the variable's other part, and u needs no larger unit than v.
         twins = np.r_[sizes[p:-1], sizes[:p], 0]
         units = unit / power_of_two(np.where(sizes > 0, sizes, twins))
         units[:p] = np.where(np.isin(np.arange(p), points), units[:p], np.minimum(units[:p], units[p:-1]))

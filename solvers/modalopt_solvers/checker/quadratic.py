@@ -142,7 +142,8 @@ def _balanced(equations: sparse.csr_array, given: Floats, signed: Bools) -> Rati
     demand(given[signed] >= 0, "a multiplier is negative")
     rows = sparse.vstack([equations, sparse.eye_array(len(given), format="csr")[signed]], format="csr")
     cone = Polyhedron(rows, np.zeros(rows.shape[0]), np.arange(rows.shape[0]) < equations.shape[0])
-    exact = cone.point_near(given, np.where(signed & (given == 0), 1.0, np.where(signed, 16, 2)))
+    free = 1 / (np.abs(equations[:, ~signed].data).max(initial=0) or 1)
+    exact = cone.point_near(given, np.where(signed, np.where(given > 0, 16, 0.5), free))
     if exact is None:
         raise Rejected("the multipliers do not balance")
     return exact

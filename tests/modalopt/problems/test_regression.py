@@ -62,7 +62,7 @@ def test_degenerate_predictors_add_nothing(seed, offset):
     least, total = least_squares(plain)
     values = [assert_fits(table, 1e-6 if offset else 1e-9).value for table in (plain, padded)]
     assert values[1] == pytest.approx(values[0], rel=1e-6 if offset else 1e-9)
-    assert offset or values[0] == pytest.approx(least, abs=1e-9 * total)
+    assert values[0] == pytest.approx(least, abs=1e-9 * total)
 
 
 def test_points_give_ordinary_least_squares_even_if_nearly_collinear():
