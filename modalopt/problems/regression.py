@@ -168,7 +168,7 @@ class RegressionProblem(QuadraticProblem):
         shifts *= np.sqrt(n) * np.abs(shifts) > 4 * noise[:p] @ np.abs(u)
         readout = np.vstack([(v + u) / 2, (v - u) / 2, level - shifts])
         signs = readout[:-1][np.tile(signed, 2)]
-        signs /= np.abs(signs).max(axis=1, keepdims=True)
+        signs /= power_of_two(np.abs(signs).max(axis=1, keepdims=True))
         target, explained = np.r_[even[:, p], odd[:, p], 0], factor.any(axis=1)
         problem = Quadratic(
             float(np.square(target[~explained]).sum()),
