@@ -1,5 +1,6 @@
 """Check a certificate, and that it is about the data at hand."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
@@ -16,10 +17,10 @@ from modalopt_solvers.errors import InputError
 
 Recheck = Callable[[Certificate, ModalTable, Any, bool], Verdict]
 
-MODELS: dict[str, Any] = {
-    name: f"modalopt.problems.{name}"
-    for name in ("assignment", "barycenter", "centroid", "discriminant", "kmeans", "regression")
-}
+KINDS = {"discriminant": "ratio", "kmeans": "partition", "assignment": "transport"}
+KINDS |= dict.fromkeys(("barycenter", "centroid", "regression"), "quadratic")
+"""The kind of claim that each of our models makes."""
+MODELS: dict[str, Any] = {name: f"modalopt.problems.{name}" for name in KINDS}
 """For each model, its `recheck(certificate, table, labels, exact)` or the module that has it. That function
 rebuilds the model's matrices from data and runs the checker on them."""
 
@@ -45,8 +46,12 @@ def verify(
     Given a `table`, also rebuild the matrices from it and run the proof again on those.
     A file that cannot be read raises `InputError`.
     """
-    if not isinstance(certificate, Certificate):
+    if isinstance(certificate, str | os.PathLike):
         certificate = Certificate.load(certificate)
+    if not isinstance(certificate, Certificate):
+        raise InputError(
+            f"Give a result's certificate, or the path of one; got {type(certificate).__name__}."
+        )
     if not isinstance(table, ModalTable) and (table is not None or labels is not None):
         raise InputError(
             f"The data must be a ModalTable, as modalopt.read gives; got {type(table).__name__}."
@@ -71,6 +76,12 @@ def _recheck(certificate: Certificate, table: ModalTable | None, labels: Any, ex
         str(notes.get("model")) in MODELS,
         "the proof is about matrices that were not built from a table by a known model",
     )
+    demand(
+        KINDS.get(notes["model"], certificate.kind) == certificate.kind,
+        "the claim is not of its model's kind",
+    )
+    if certificate.kind == "ratio" and notes["model"] in KINDS and labels is None:
+        raise InputError("This certificate is about a discriminant function: give the labels with the table.")
     try:
         if table is not None:
             demand(
@@ -88,16 +99,15 @@ def _recheck(certificate: Certificate, table: ModalTable | None, labels: Any, ex
 
 
 def _verify_bundle(bundle: Certificate, table: ModalTable | None, labels: Any, exact: bool) -> Verdict:
+    if any(part.kind == "bundle" for part in bundle.parts):
+        return Verdict(False, reason="a bundle holds another")
     parts = tuple(verify(part, table, labels, exact=exact) for part in bundle.parts)
     for i, (certificate, part) in enumerate(zip(bundle.parts, parts, strict=True)):
         if not part.valid:
             return Verdict(False, reason=f"part {i + 1}: {part.reason}", parts=parts)
-        earlier, before = (
-            certificate.arrays.get("earlier", ()),
-            [one.arrays.get("x", np.zeros(0)) for one in bundle.parts[:i]],
-        )
-        if np.size(earlier) and not (
-            np.shape(earlier)[:1] == (i,) and all(map(np.array_equal, earlier, before))
+        earlier = certificate.arrays.get("earlier", np.zeros(0))
+        if earlier.size and earlier.tobytes() != b"".join(
+            one.arrays.get("x", np.zeros(0)).tobytes() for one in bundle.parts[:i]
         ):
             return Verdict(
                 False, reason=f"part {i + 1} does not follow from the parts before it", parts=parts

@@ -62,6 +62,8 @@ def fit(
 
 def _solve(problem: DiscriminantProblem, options: dict[str, Any]) -> DiscriminantResult:
     result = problem.solve(**options)
+    if result.interrupted and result.x is None:
+        raise KeyboardInterrupt
     if result.interrupted:
         options["time_limit"] = 0
     return result

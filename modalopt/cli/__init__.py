@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 
 from modalopt.cli.arguments import check_outputs, parser
@@ -24,7 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logging.getLogger("modalopt.nodes").setLevel(logging.INFO)
     try:
         check_outputs(options)
-        output: Output = import_module(f"modalopt.cli.{options.command}").run(options)
+        with redirect_stdout(sys.stderr):  # Solvers print remarks of their own.
+            output: Output = import_module(f"modalopt.cli.{options.command}").run(options)
         print(json.dumps(output.data, allow_nan=False) if options.json else output.text(), flush=True)
     except ModaloptError as error:
         print(f"modalopt {options.command}: {printable(str(error))}", file=sys.stderr)

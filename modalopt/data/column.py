@@ -10,8 +10,8 @@ import numpy as np
 from modalopt_solvers.arrays import EPS, Bools, Floats, Ints
 from modalopt_solvers.errors import InputError
 
-LARGEST = 1e100
-"""Bounds up to this size can be squared and summed without overflow."""
+LARGEST = 1e60
+"""Bounds up to this size, or down to its inverse, can be raised to the fourth power and summed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,11 @@ class Column:
             refuse(lower > upper, "has reversed bounds. Put the smaller bound first")
             refuse(np.isinf(weight), "has an infinite weight. Give a finite one")
             refuse(np.maximum(-lower, upper) > LARGEST, f"lies beyond {LARGEST:g}. Rescale the variable")
+        if np.all(np.abs(lower[:1]) < 1 / LARGEST) and np.maximum(-lower, upper).max(initial=0) < 1 / LARGEST:
+            refuse(
+                (lower != 0) | (upper != 0),
+                f"is, like all others, below {1 / LARGEST:g}. Rescale the variable",
+            )
         if not np.all(weight > 0):
             refuse(weight < 0, "has a negative weight. Give counts or proportions of at least 0")
             kept = weight > 0

@@ -34,11 +34,17 @@ def aligned_labels(labels: Any, table: ModalTable) -> Array:
         raise InputError(
             f"Give one label for each of the {len(table)} units; got labels of shape {values.shape}."
         )
-    if values.dtype.kind not in "biu":
-        for unit, label in zip(table.units, values.tolist(), strict=True):
-            if label is None or str(label).strip() in ("", "<NA>") or label != label:
-                raise InputError(f"Unit {unit!r} has no label. Give it one, or leave the unit out.")
-    return np.array(values.tolist()) if values.dtype == object else values
+    if values.dtype.kind in "biu":
+        return values
+    listed = values.tolist()
+    for unit, label in zip(table.units, listed, strict=True):
+        if label is None or str(label).strip() in ("", "<NA>") or label != label:
+            raise InputError(f"Unit {unit!r} has no label. Give it one, or leave the unit out.")
+        if not isinstance(label, str if isinstance(listed[0], str) else int | float | np.number | np.bool_):
+            raise InputError(
+                f"Unit {unit!r} has the label {label!r}. Labels must be all text or all numbers."
+            )
+    return np.array(listed)
 
 
 def encode_labels(labels: Any, table: ModalTable) -> tuple[Array, Ints]:

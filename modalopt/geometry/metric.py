@@ -39,7 +39,7 @@ class Metric:
         if name == "standardized":
             return cls(name, 1 / std)
         values, vectors = np.linalg.eigh(spread / std / std[:, None])
-        if values[0] <= 1e-13 * values[-1]:
+        if values[0] <= 1e-9 * values[-1]:
             involved = np.flatnonzero(np.abs(vectors[:, 0]) > 1e-3 * np.abs(vectors[:, 0]).max())
             raise InputError(
                 f"The covariance is singular: {_listed([table.variables[j] for j in involved])} depend "

@@ -5,8 +5,11 @@ odd parts, under |u| <= v. A variable enters in one of four ways:
 
 - as a and b, which is the rule;
 - as u and v, if its odd part varies so much less than its even part that a and b would round it away;
-- as a free u, if its odd part does not vary, and through an orthogonal basis if such variables are collinear;
+- as a free u, if its odd part does not vary and no constraint names it;
 - not at all, if it is constant or repeats other free variables.
+
+Where the variables with little or no odd part are collinear, their difference may hold the signal. They then all
+enter as u, with v where a constraint needs it, and through a basis that is orthogonal on the data.
 
 "Does not vary" means by no more than a few units in the last place of its bounds.
 """
@@ -62,8 +65,8 @@ class Coordinates:
     odd: Floats
     spread: Floats
     """Per variable, the root of its total scatter."""
-    spanning: Ints
-    """The free variables that were orthogonalised. They stand for the columns of `basis` instead."""
+    shifts: Ints
+    """The variables whose u were orthogonalised. Their coordinates stand for the columns of `basis`."""
     basis: Floats
 
     @classmethod
@@ -84,28 +87,32 @@ class Coordinates:
         touched = np.vstack([A, G]).reshape(-1, 2, p).any(axis=(0, 1))
         absent = (total.sum(axis=0) == 0) & ~touched
         absent[0] &= not absent.all()
-        free = (total[1] == 0) & (total[0] > 0) & ~touched & (ridge == 0)
+        thin = (total[1] > 0) & (_diagonals(within)[1] < 1e-6 * _diagonals(within)[0]) & (ridge == 0)
+        flat = thin | ((total[1] == 0) & (total[0] > 0) & (ridge == 0))
+        free, spread = flat & ~thin & ~touched, np.sqrt(total.sum(axis=0))
 
-        spanning, basis = np.zeros(0, np.int64), np.zeros((0, 0))
-        if "spanning" in saved if saved is not None else _collinear((between[0] + within[0])[free][:, free]):
+        shifts, basis = np.zeros(0, np.int64), np.zeros((0, 0))
+        least = _least_eigenvalue((between[0] + within[0])[flat][:, flat])
+        if least < 1e-4 if saved is None else least < 1e-5 or "shifts" in saved:
             table = classes.table.select(rows)
             given = cell_means(table)
             means = given - given[0]
             means -= means.mean(axis=0)
-            shifts = np.flatnonzero(free & (np.square(means).sum(axis=0) >= total[0] * (1 - 1e-12) - floor))
-            spanning, basis = _orthogonal_basis(means, classes.noise, shifts, saved)
-            absent[np.setdiff1d(shifts, spanning)] = True
-            between, within = _rescattered(
-                table, classes.codes[rows], groups, spanning, _in_basis(given[:, spanning], basis), floor
-            )
+            shifts = np.flatnonzero(flat & (np.square(means).sum(axis=0) >= total[0] * (1 - 1e-12) - floor))
+            shifts, basis, rank = _orthogonal_basis(means, classes.noise, shifts, saved)
+            absent[shifts[rank:]] = free[shifts].all()
+            points = _in_basis(given[:, shifts], basis) * (np.arange(len(shifts)) < rank)
+            between[0], within[0] = _even_scatter(table, classes.codes[rows], groups, shifts, points, floor)
 
-        thin = (total[1] > 0) & (_diagonals(within)[1] < 1e-6 * _diagonals(within)[0]) & (ridge == 0)
-        pairs, frees, thins = (np.flatnonzero(kind & ~absent) for kind in (~free & ~thin, free, thin))
-        kinds = [(pairs, 1, 1), (pairs, -1, 1), (frees, 1, 0), (thins, 1, 0), (thins, 0, 1)]
+        split = (thin | np.isin(np.arange(p), shifts)) & ~free
+        pairs, frees, splits = (np.flatnonzero(kind & ~absent) for kind in (~free & ~split, free, split))
+        kinds = [(pairs, 1, 1), (pairs, -1, 1), (frees, 1, 0), (splits, 1, 0), (splits, 0, 1)]
         source = np.concatenate([variables for variables, _, _ in kinds])
         even, odd = np.repeat(
             [kind[1:] for kind in kinds], [len(kind[0]) for kind in kinds], axis=0
         ).T.astype(float)
+        # A v that adds nothing to the score is measured like its u, which it has to bound.
+        odd[len(odd) - len(splits) :] /= np.where(thin, 1, spread)[splits]
         B, W = (
             blocks[0][source][:, source] * even * even[:, None]
             + blocks[1][source][:, source] * odd * odd[:, None]
@@ -114,16 +121,18 @@ class Coordinates:
         W[np.diag_indices_from(W)] += ridge * (B.diagonal() + W.diagonal())
 
         def mapped(on_a_and_b: Floats) -> Floats:
-            result: Floats = (
-                on_a_and_b[:, source] * (odd + even) + on_a_and_b[:, p + source] * (odd - even)
-            ) / 2
+            on_a, on_b = np.hsplit(on_a_and_b / 2, 2)
+            on_u = on_a - on_b
+            turned, size = on_u[:, shifts] @ basis, np.abs(on_u[:, shifts]) @ np.abs(basis)
+            on_u[:, shifts] = np.where(np.abs(turned) > 1e-14 * size, turned, 0)
+            result: Floats = on_u[:, source] * even + (on_a + on_b)[:, source] * odd
             return result
 
-        signs = (np.r_[thins, p + thins][:, None] == np.arange(2 * p)).astype(float)
+        signs = (np.r_[splits, p + splits][:, None] == np.arange(2 * p)).astype(float)
         empty = np.zeros((0, len(B)))
         problem = Ratio(B, W, empty, empty, np.arange(len(B)) < 2 * len(pairs))
         problem = constrained(problem, mapped(A), mapped(np.vstack([G, signs])))
-        return cls(problem, source, even, odd, np.sqrt(total.sum(axis=0)), spanning, basis)
+        return cls(problem, source, even, odd, spread, shifts, basis)
 
     def uncorrelated_with(self, earlier: Floats) -> Self:
         """With the scores of the solutions in the rows of `earlier`."""
@@ -137,7 +146,7 @@ class Coordinates:
             np.bincount(self.source[~signed], (x * part)[~signed], p).astype(float)
             for part in (self.even, self.odd)
         )
-        u[self.spanning] = self.basis @ u[self.spanning]
+        u[self.shifts] = self.basis @ u[self.shifts]
         v = np.maximum(v, np.abs(u))
         coefficients: Floats = np.r_[v + u, v - u] / 2
         coefficients[(self.source + p * (self.even < 0))[signed]] = x[signed]
@@ -168,41 +177,41 @@ def _denoised(between: Floats, within: Floats, floor: Floats) -> tuple[Floats, F
     return cleared(between, constant), cleared(within, constant | separating)
 
 
-def _collinear(scatter: Floats) -> bool:
+def _least_eigenvalue(scatter: Floats) -> float:
     scale = scatter.diagonal() ** -0.5
-    return len(scatter) > 1 and bool(np.linalg.eigvalsh(scatter * scale * scale[:, None])[0] < 1e-4)
+    return float(np.linalg.eigvalsh(scatter * scale * scale[:, None]).min(initial=1))
 
 
 def _orthogonal_basis(
     means: Floats, noise: Floats, shifts: Ints, saved: Mapping[str, Array] | None
-) -> tuple[Ints, Floats]:
-    """Among variables whose cells differ by a shift alone, some that span the rest, and a basis for those."""
-    in_ulps, rounding = means[:, shifts] / noise[shifts], np.sqrt(len(means) * len(shifts))
+) -> tuple[Ints, Floats, int]:
+    """An order for the variables whose cells differ by a shift alone, and a triangular basis for them.
+
+    It turns their `means` into some orthonormal columns, whose number is returned, and then into rounding.
+    """
+    rounding = np.sqrt(len(means) * len(shifts))
     if saved is None:
-        triangle, order = qr(in_ulps, mode="r", pivoting=True)
+        triangle, order = qr(means[:, shifts] / noise[shifts], mode="r", pivoting=True)
         rank = min(int(np.sum(np.abs(triangle.diagonal()) > rounding)), len(means) - 1)
-        spanning = shifts[order[:rank]]
-        return spanning, solve_triangular(triangle[:rank, :rank], np.eye(rank)) / noise[spanning, None]
-    spanning = read_indices(saved, "spanning", len(noise), None)
-    basis = read(saved, "orthogonal", len(spanning), len(spanning))
-    demand(
-        np.isin(spanning, shifts).all() and len(set(spanning)) == len(spanning),
-        "the basis has the wrong variables",
-    )
+        lengths, basis = np.linalg.norm(triangle, axis=0), np.eye(len(shifts))
+        basis[:rank] = solve_triangular(
+            triangle[:rank, :rank], np.hstack([np.eye(rank), -triangle[:rank, rank:]])
+        )
+        basis[:rank, rank:] *= np.abs(basis[:rank, rank:]) * lengths[:rank, None] > rounding / len(shifts)
+        basis[:, rank:] /= lengths[rank:]
+        return shifts[order], basis / noise[shifts[order], None], rank
+    order = read_indices(saved, "shifts", len(noise), len(shifts))
+    basis = read(saved, "orthogonal", len(order), len(order))
+    demand(np.sort(order) == shifts, "the basis has the wrong variables")
     demand(
         basis.diagonal().all() and not np.tril(basis, -1).any(), "the basis is not triangular and invertible"
     )
-    columns = means[:, spanning] @ basis
-    demand(
-        np.abs(columns.T @ columns - np.eye(len(basis))) < 0.5 / max(len(basis), 1),
-        "the basis does not fit the data",
-    )
-    rest = in_ulps[:, ~np.isin(shifts, spanning)]
-    rest -= columns @ np.linalg.lstsq(columns, rest)[0]
-    demand(
-        np.linalg.norm(rest, axis=0) <= 4 * rounding, "a variable that was left out is not a repeat of others"
-    )
-    return spanning, basis
+    columns = means[:, order] @ basis
+    allowed = np.minimum(4 * rounding * np.abs(basis.diagonal()) * noise[order], 0.5)
+    rank = int(np.sum(np.linalg.norm(columns, axis=0) > allowed))
+    skew = np.abs(columns[:, :rank].T @ columns[:, :rank] - np.eye(rank))
+    demand(skew < 0.5 / max(rank, 1), "the basis does not fit the data")
+    return order, basis, rank
 
 
 def _in_basis(points: Floats, basis: Floats) -> Floats:
@@ -219,14 +228,15 @@ def _in_basis(points: Floats, basis: Floats) -> Floats:
     return product
 
 
-def _rescattered(
-    table: ModalTable, codes: Ints, groups: Groups, spanning: Ints, points: Floats, floor: Floats
+def _even_scatter(
+    table: ModalTable, codes: Ints, groups: Groups, shifts: Ints, points: Floats, floor: Floats
 ) -> tuple[Floats, Floats]:
-    """The scatter with `points` in the place of the `spanning` variables."""
+    """The even blocks of B and W, with `points` in the place of the variables `shifts`."""
     columns, floor = list(table.columns), floor.copy()
-    for j, column in zip(
-        spanning, ModalTable.from_points(points).columns if points.size else (), strict=True
-    ):
+    for j, column in zip(shifts, ModalTable.from_points(points).columns if points.size else (), strict=True):
         columns[j], floor[j] = column, 16 * EPS**2
     merged = np.argmax([np.isin(codes, group) for group in groups], axis=0)
-    return _denoised(*ClassMoments(replace(table, columns=tuple(columns)), merged).scatter(), floor)
+    between, within = _denoised(
+        *ClassMoments(replace(table, columns=tuple(columns)), merged).scatter(), floor
+    )
+    return between[0], within[0]

@@ -18,7 +18,6 @@ from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.checker.tree import demand, read
-from modalopt_solvers.errors import InputError
 from modalopt_solvers.fractional.solve import FractionalResult, solve
 
 if TYPE_CHECKING:
@@ -63,7 +62,10 @@ class DiscriminantProblem(RatioProblem):
         another `ridge`, or uncorrelated with the function that this problem gave in `after`."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), constraints=list(self.constraints))
-        other.groups, other.ridge = groups or self.groups, self.ridge if ridge is None else ridge
+        other.groups, other.ridge = (
+            groups or self.groups,
+            self.ridge if ridge is None else as_amount(ridge, "ridge"),
+        )
         other._earlier = self._earlier + ([after.certificate.arrays["x"]] if after else [])
         return other
 
@@ -109,8 +111,8 @@ class DiscriminantProblem(RatioProblem):
         coordinates = Coordinates.of(self.classes, self.groups, A, G, self.ridge)
         earlier = np.reshape(self._earlier, (-1, len(coordinates.source)))
         arrays = {"model_A": A, "model_G": G, "earlier": earlier, "ridge": np.array(self.ridge)}
-        if len(coordinates.spanning):
-            arrays |= {"spanning": coordinates.spanning, "orthogonal": coordinates.basis}
+        if len(coordinates.shifts):
+            arrays |= {"shifts": coordinates.shifts, "orthogonal": coordinates.basis}
         return coordinates.uncorrelated_with(earlier), arrays
 
     def solve(self, **options: Any) -> DiscriminantResult:
@@ -120,7 +122,7 @@ class DiscriminantProblem(RatioProblem):
     def _solve(self, options: dict[str, Any]) -> DiscriminantResult:
         started = time.monotonic()
         coordinates, arrays = self._formulate()
-        result = solve(coordinates.problem, **options, started=started)
+        result = solve(coordinates.problem, **options, started=started, rounded=True)
         x, a, b = None, {}, {}
         if result.x is not None:
             arrays["x"] = result.x if self.constraints or self._earlier else coordinates.oriented(result.x)
@@ -142,8 +144,6 @@ class DiscriminantProblem(RatioProblem):
 
 def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:
     """Check the proof on the matrices that the data give, which its own must resemble."""
-    if labels is None:
-        raise InputError("This certificate is about a discriminant function: give the labels with the table.")
     arrays, p = certificate.arrays, table.shape[1]
     names, codes = encode_labels(labels, table)
     known = {str(name): code for code, name in enumerate(names)}
@@ -159,5 +159,9 @@ def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: boo
         demand(close, "the proof is about other data: B and W differ")
     sides = " | ".join(" + ".join(group) for group in certificate.notes["groups"])
     claim = f"discriminant of {sides}" + (f" with ridge {arrays['ridge']:g}" if arrays["ridge"] else "")
-    verdict = check(replace(certificate, arrays={**arrays, **vars(ours)}), exact=exact)
+    # The rebuilt matrices are rounded. The margins of the check in floats cover that, but exact steps have none.
+    demand("basis" not in arrays, "the proof rests on digits of W that the data do not fix")
+    rebuilt = replace(certificate, arrays={**arrays, **vars(ours)})
+    verdict = check(rebuilt)
+    verdict = check(rebuilt, exact=True) if exact and verdict.valid else verdict
     return replace(verdict, claim=f"{claim}: {verdict.claim}")

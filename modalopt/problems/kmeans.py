@@ -19,12 +19,12 @@ from modalopt_solvers.arrays import Ints, as_count
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.checker.links import Links
+from modalopt_solvers.checker.partition import MOST_UNITS
 from modalopt_solvers.checker.tree import demand
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.export import write_model
 from modalopt_solvers.partition.duals import Relaxation
-from modalopt_solvers.partition.search import MOST_UNITS
 from modalopt_solvers.partition.solve import KMeansResult, solve
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
     from modalopt.problems.linear import NamedVariable, Row
 
-Pairs = Iterable[tuple[int | str, int | str]]
+Pairs = Iterable[tuple[int | str, int | str]] | None
 
 
 class KMeansProblem(Problem):
@@ -176,7 +176,11 @@ class KMeansProblem(Problem):
 
 
 def _positions(table: ModalTable, pairs: Pairs, name: str) -> Ints:
-    index = {unit: i for i, unit in enumerate(table.units)} if (listed := list(pairs)) else {}
+    index = (
+        {unit: i for i, unit in enumerate(table.units)}
+        if (listed := list(pairs) if np.iterable(pairs) else [] if pairs is None else [pairs])
+        else {}
+    )
     found = np.zeros((len(listed), 2), np.int64)
     for row, pair in zip(found, listed, strict=True):
         ends = (

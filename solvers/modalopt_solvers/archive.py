@@ -66,7 +66,15 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
         raise
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, TokenError, ValueError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OverflowError,
+        RuntimeError,
+        TokenError,
+        ValueError,
+    ) as error:
         raise InputError(f"{path} is damaged or is not an .npz file ({error}). Save it again.") from error
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from modalopt_solvers.arrays import as_amount
+from modalopt_solvers.errors import InputError
 
 
 class Progress(NamedTuple):
@@ -33,6 +34,8 @@ class Clock:
         started: float | None = None,
     ) -> None:
         self.gap, self.callback = as_amount(gap, "gap"), callback
+        if not (callback is None or callable(callback)):
+            raise InputError(f"callback must be a function of one argument; got {callback!r}.")
         limit = math.inf if time_limit is None else as_amount(time_limit, "time_limit", math.inf)
         self.start = time.monotonic() if started is None else started
         self.deadline = self.start + min(limit, 1e9)

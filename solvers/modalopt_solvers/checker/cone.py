@@ -24,7 +24,7 @@ class Ratio:
     @classmethod
     def read(cls, arrays: Arrays) -> Self:
         signed = read(arrays, "signed", None, dtype=np.bool_)
-        n = len(signed)
+        demand(n := len(signed), "there is no coefficient")
         B, W = read(arrays, "B", n, n), read(arrays, "W", n, n)
         demand(np.array_equal(B, B.T) and np.array_equal(W, W.T), "B or W is not symmetric")
         return cls(B, W, read(arrays, "A", None, n), read(arrays, "G", None, n), signed)
@@ -55,8 +55,8 @@ class Cone:
     def split(self, arrays: Arrays) -> list[Self]:
         """The two sides of a hyperplane through the origin."""
         normal = read(arrays, "normal", len(self.signed))
-        padded = self.rows.of(np.eye(len(self.rows.mid) + 1)[:, :-1]) @ self.rows
-        last = np.zeros(padded.mid.shape)
+        padded = self.rows.rearranged(lambda rows: np.pad(rows, ((0, 1), (0, 0))))
+        last = np.zeros((len(self.rows.mid) + 1, len(normal)))
         last[-1] = normal
         return [replace(self, rows=padded + side) for side in (last, -last)]
 

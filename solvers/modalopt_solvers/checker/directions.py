@@ -15,12 +15,12 @@ import numpy as np
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.checker.arithmetic import TINY, Enclosure
 from modalopt_solvers.checker.cone import Cone
-from modalopt_solvers.checker.products import remainder
+from modalopt_solvers.checker.products import multiplied, remainder
 from modalopt_solvers.checker.tree import Arrays, demand, read, read_indices, read_multipliers
 
 ONE = 2**50
 """Vertices are integer vectors over this denominator, so that midpoints are exact."""
-MOST_DIRECTIONS = 16
+MOST_DIRECTIONS = 12
 
 
 def prove(cone: Cone, arrays: Arrays) -> float:
@@ -41,7 +41,12 @@ def prove(cone: Cone, arrays: Arrays) -> float:
     miss = np.maximum(np.maximum(-dual.lower, np.where(cone.signed, 0, dual.upper)), 0)
     inverse = np.nextafter(1 / slack, np.inf)
     floor = ((number.of(miss) * miss).sum() * inverse * inverse).upper.max()
-    demand(metric.exceeds(floor), "M + R'R is not definite enough for the witnesses' residuals")
+    # Residuals need P to exceed the floor on the cone alone, which more of the products can help to show.
+    firm = metric
+    if "firmness" in arrays:
+        demand(metric.exceeds(0), "M + R'R is not positive definite")
+        firm = metric - multiplied(cone, arrays) * read_multipliers(arrays, "firmness")
+    demand(firm.exceeds(floor), "M + R'R is not definite enough for the witnesses' residuals")
 
     cones = _cover(vertices, arrays)
     pairs = np.minimum(cones[:, :, None], cones[:, None]) * len(vertices) + np.maximum(

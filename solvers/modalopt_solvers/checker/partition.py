@@ -14,6 +14,8 @@ from modalopt_solvers.checker.tree import demand, leaf_bounds, read, read_indice
 
 NEAR = 1e-9
 """How far a stated value may be from the recomputed one, relatively."""
+MOST_UNITS = 2000
+"""In one relaxation."""
 ZERO_LEVEL = 1e-7
 """Gaps are relative to the value, or to this fraction of the total inertia if that is larger."""
 
@@ -95,14 +97,11 @@ def check(
         )
         parts = zip(subsets, certificate.proof.children, strict=True)
         bound = summed(
-            [
-                proven(units.squared_distances(rows), Links.of_subset(len(rows), k), node, number)
-                for rows, node in parts
-            ]
+            [proven(_block(units, rows), Links.of_subset(len(rows), k), node, number) for rows, node in parts]
         )
     else:
         wanted = any(node.kind == "peng-wei" for node in certificate.proof)
-        distances = units.squared_distances(np.arange(n)) if wanted else np.zeros((0, 0))
+        distances = _block(units, np.arange(n)) if wanted else np.zeros((0, 0))
         bound = proven(distances, Links.of(n, k, must, cannot), certificate.proof, number)
     demand(bound >= certificate.bound, f"the proof gives the bound {bound!r}, not {certificate.bound!r}")
     demand(certificate.bound <= min(value, certificate.value), "the value lies beyond the bound")
@@ -111,6 +110,11 @@ def check(
         certificate.bound,
         f"{k} clusters of {n} units, {len(must)} must-links, {len(cannot)} cannot-links",
     )
+
+
+def _block(units: Units, rows: Ints) -> Floats:
+    demand(len(rows) <= MOST_UNITS, f"a relaxation has over {MOST_UNITS} units")
+    return units.squared_distances(rows)
 
 
 def proven(distances: Floats, links: Links, proof: Node, number: type[Enclosure]) -> float:

@@ -23,19 +23,25 @@ def remainder(cone: Cone, arrays: Arrays) -> tuple[float, Enclosure]:
         matrix = cone.within + cone.between * -np.nextafter(1 / level, np.inf)
     else:
         level, matrix = -np.inf, number.of(-np.eye(len(cone.signed)))
-    if "products" in arrays:
-        n, rows = len(cone.signed), len(cone.rows.mid)
-        # N is given `among` some rows of H, and is laid out here by coordinate, with zeros for the free ones.
-        place = np.r_[np.flatnonzero(cone.signed), n : n + rows]
-        place = place[read_indices(arrays, "among", len(place), None)]
-        spread = np.zeros((n + rows, n + rows))
-        spread[np.ix_(place, place)] = read_multipliers(arrays, "products", len(place), len(place))
-        demand(spread == spread.T, "the products' multipliers are not symmetric")
-        matrix = matrix - spread[:n, :n]
-        if rows:
-            cross = number.of(spread[:n, n:]) @ cone.rows
-            matrix = matrix - cross - cross.T - cone.rows.T @ spread[n:, n:] @ cone.rows
-    return level, matrix
+    return level, matrix - multiplied(cone, arrays) if "products" in arrays else matrix
+
+
+def multiplied(cone: Cone, arrays: Arrays) -> Enclosure:
+    """H'NH, which is copositive on the cone."""
+    # N is given `among` some rows of H. Coordinates come first, and the free ones take no multiplier.
+    n, signs = len(cone.signed), np.flatnonzero(cone.signed)
+    among = read_indices(arrays, "among", len(signs) + len(cone.rows.mid), None)
+    products = read_multipliers(arrays, "products", len(among), len(among))
+    demand(np.array_equal(products, products.T) and len(set(among)) == len(among), "N is not symmetric")
+    axes, rows = among < len(signs), cone.rows[among[among >= len(signs)] - len(signs)]
+    spread, square = np.zeros((n, len(among))), np.zeros((n, n))
+    spread[signs[among[axes]]] = products[axes]
+    square[:, signs[among[axes]]] = spread[:, axes]
+    total = cone.within.of(square)
+    if not axes.all():
+        cross = total.of(spread[:, ~axes]) @ rows
+        total = total + cross + cross.T + rows.T @ products[~axes][:, ~axes] @ rows
+    return total
 
 
 def prove(cone: Cone, arrays: Arrays) -> float:

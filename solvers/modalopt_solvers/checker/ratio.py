@@ -52,34 +52,47 @@ def proven(cone: Cone, proof: Node) -> float:
 def zero_level(ratio: Ratio, x: Floats) -> float:
     """Gaps are relative to the value, or to this if it is larger: a millionth of what the ratio at x would be
     if no terms cancelled, or else of the least ratio on an axis."""
-    support = np.flatnonzero(x)
+    x, support = x / np.abs(x / ratio.scale).max(), np.flatnonzero(x)
     top, bottom = (np.abs(x[support]) @ np.abs(form[support]) @ np.abs(x) for form in (ratio.B, ratio.W))
     b, w = ratio.B.diagonal(), ratio.W.diagonal()
     axes = b[(b > 0) & (w > 0)] / w[(b > 0) & (w > 0)]
-    return 1e-6 * max(float(top / bottom) if bottom > 0 else 0, float(axes.min()) if len(axes) else 1)
+    return 1e-6 * max(
+        float(top / bottom) if bottom > 0 and top < np.inf else 0, float(axes.min()) if len(axes) else 1
+    )
 
 
 def attained(ratio: Ratio, x: Floats, number: type[Enclosure]) -> float:
     """The ratio at an exactly feasible point near x, or infinity if x'Wx is zero to rounding and x'Bx is not."""
+    size = np.abs(x / ratio.scale).max()
+    demand(0 < size < np.inf, "the solution is zero or out of range")
+    x = np.ldexp(x, -np.frexp(size)[1])
     support = np.flatnonzero(x)
-    demand(len(support) > 0, "the solution is zero")
-    forms = [form[np.ix_(support, support)] for form in (ratio.B, ratio.W)]
+    demand(x[ratio.signed] >= 0, "the solution has a negative coefficient")
     exact = _feasible(ratio, x, support)
-    size = [np.abs(x[support]) @ np.abs(form) @ np.abs(x[support]) for form in forms]
+    if exact is None:  # Rounding in the constraints can move a feasible point just off x's face.
+        exact = _feasible(ratio, x, support := np.arange(len(x)))
+    if exact is None:
+        raise Rejected("no exactly feasible point lies near the solution")
+    forms = [form[np.ix_(support, support)] for form in (ratio.B, ratio.W)]
+    top_size, bottom_size = (np.abs(x[support]) @ np.abs(form) @ np.abs(x[support]) for form in forms)
+    demand(top_size + bottom_size < np.inf, "the solution is out of range")
+    rounding = 4 * (len(x) + 10) * EPS * bottom_size + 2.0**-400
     for arithmetic in (number, Rational):
         point = arithmetic.of(exact)
         top, bottom = (point @ form @ point for form in forms)
-        if bottom.upper <= 4 * (len(x) + 10) * EPS * size[1]:
-            demand(top.lower > NEAR * size[0], "the solution's score has no variance")
+        if bottom.upper <= rounding:
+            demand(bottom.lower >= -1e-8 * bottom_size - rounding, "x'Wx is negative")
+            demand(top.lower > NEAR * top_size + 2.0**-100, "the solution's score has no variance")
             return np.inf
         if all(part.upper - part.lower <= NEAR / 4 * abs(part.mid) for part in (top, bottom)):
             break
-    return float(top.mid / bottom.mid)
+    value = float(top.mid / bottom.mid)
+    demand(np.isfinite(value), "the solution is out of range")
+    return value
 
 
-def _feasible(ratio: Ratio, x: Floats, support: Ints) -> Rational | Floats:
-    """On x's support, its exact projection on the equalities and on the inequalities that it would break."""
-    demand(x[ratio.signed] >= 0, "the solution has a negative coefficient")
+def _feasible(ratio: Ratio, x: Floats, support: Ints) -> Rational | Floats | None:
+    """Within the support, x's exact projection on the equalities and the inequalities that it breaks, if near."""
     if not ratio.A[:, support].any() and not ratio.G[:, support].any():
         return x[support]
     scale, given = ratio.scale[support], Rational.of(x[support])
@@ -90,11 +103,12 @@ def _feasible(ratio: Ratio, x: Floats, support: Ints) -> Rational | Floats:
         moves = span * scale**2
         point: Rational = given - (moves @ span.T).solve((span @ given)[:, None])[:, 0] @ moves
         near = np.abs((point - given).mid / scale).max() <= NEAR * np.abs(x[support] / scale).max()
-        demand(near, "no exactly feasible point lies near the solution")
+        if not near:
+            break
         broken = np.r_[
             (Rational.of(rows[: len(ratio.G)]) @ point).values < 0, point.values[ratio.signed[support]] < 0
         ]
         if not broken.any():
             return point
         active |= broken
-    raise Rejected("no exactly feasible point lies near the solution")
+    return None

@@ -27,7 +27,7 @@ def active_set_step(pencil: Pencil) -> Step:
     return step
 
 
-def cvxpy_step(pencil: Pencil, solver: str, clock: Clock) -> Step:
+def cvxpy_step(pencil: Pencil, solver: str) -> Step:
     """The step as a parametrised cvxpy problem, which is compiled once."""
     import cvxpy as cp
 
@@ -48,7 +48,6 @@ def cvxpy_step(pencil: Pencil, solver: str, clock: Clock) -> Step:
         ) from error
 
     def step(c: Floats) -> Floats:
-        clock.tick()
         slope.value = c / (np.abs(c).max() or 1)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # An inexact step is judged by its ratio.

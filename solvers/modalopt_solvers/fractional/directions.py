@@ -5,7 +5,7 @@ import numpy as np
 from modalopt_solvers.arrays import EPS, Floats, Ints
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.directions import MOST_DIRECTIONS, ONE, bisected, negative_part, orthants
-from modalopt_solvers.fractional.pencil import Shield
+from modalopt_solvers.fractional.pencil import Shield, definite_factor
 from modalopt_solvers.fractional.projection import Projector
 from modalopt_solvers.fractional.search import Search
 
@@ -57,6 +57,12 @@ def prove(search: Search, gap: float, budget: float = np.inf) -> bool | None:
         "ends": np.concatenate(ends),
         "middles": np.concatenate(middles),
     }
+    if shield.arrays:
+        # Half the largest multiple of the shield that P can take and stay definite.
+        term, multiple = search.pencil.within - shield.within, 4 / min(gap, 2)
+        while multiple > 1 and definite_factor(vertices.metric - multiple * term) is None:
+            multiple /= 8
+        arrays["firmness"] = np.array(multiple / 2 if multiple > 1 else 0.0)
     return search.accept(Node("directions", shield.arrays | arrays), "directions")
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import qr
 
-from modalopt_solvers.arrays import EPS, Floats, as_finite
+from modalopt_solvers.arrays import EPS, Floats, Ints, as_finite
 from modalopt_solvers.checker.arithmetic import TINY, cholesky
 from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.errors import InputError
@@ -27,18 +28,31 @@ def make_ratio(
     check_size(n)
     # B is often found as a difference, total - W, and so carries rounding of W's size.
     b, w = np.abs(B.diagonal()), np.abs(W.diagonal())
+    if not all(1e-130 <= size <= 1e130 for size in (b.max(), w.max(), *w[w > 0]) if size):
+        raise InputError("The diagonals of B and W must be 0 or from 1e-130 to 1e130; rescale them.")
     B, W = _semidefinite(B, "B", b + 1e-3 * w), _semidefinite(W, "W", w + 1e-5 * b * (w < 1e-15 * b))
     A, G = _rows(equalities, "equalities", n), _rows(inequalities, "inequalities", n)
     return constrained(Ratio(B, W, A[:0], G[:0], np.ones(n, bool)), A, G)
 
 
 def constrained(ratio: Ratio, equalities: Floats, inequalities: Floats) -> Ratio:
-    """With more constraints, less those that are all zeros or that only repeat other equalities."""
+    """With more constraints. Two inequalities that are opposite to rounding become an equality, and a row that
+    the equalities give to rounding is left out."""
+    if not len(equalities) and not len(inequalities):
+        return ratio
     A, G = (
         np.vstack([old, new[new.any(axis=1)]])
         for old, new in ((ratio.A, equalities), (ratio.G, inequalities))
     )
-    return replace(ratio, A=_independent(A), G=G)
+    units = G / np.abs(G).max(axis=1, keepdims=True)
+    probes = units @ np.cos(np.arange(units.shape[1]))
+    close = np.argwhere(np.abs(np.add.outer(probes, probes)) < 1e-9) if len(G) <= 3000 else ()
+    opposite = [i for i, j in close if i < j and np.allclose(units[i], -units[j], rtol=8 * EPS, atol=0)]
+    A = np.vstack([A, G[opposite]])
+    A = A[_independent(A)]
+    if len(A):
+        G = G[[len(_independent(np.vstack([A, row]))) > len(A) for row in G]]
+    return replace(ratio, A=A, G=G)
 
 
 def check_size(n: int) -> None:
@@ -75,14 +89,12 @@ def _rows(given: ArrayLike | None, name: str, n: int) -> Floats:
     return rows
 
 
-def _independent(rows: Floats) -> Floats:
+def _independent(rows: Floats) -> Ints:
+    """The positions of some rows that give the others to rounding, whatever the units of the columns."""
     if len(rows) < 2:
-        return rows
-    from scipy.linalg import qr
-
+        return np.arange(len(rows))
     balanced = rows[:, rows.any(axis=0)] / np.abs(rows).max(axis=1, keepdims=True)
     balanced /= np.abs(balanced).max(axis=0)
     triangle, order = qr(balanced.T, mode="r", pivoting=True)
     pivots = np.abs(triangle.diagonal())
-    independent: Floats = rows[np.sort(order[: np.sum(pivots > 4 * EPS * max(balanced.shape) * pivots[0])])]
-    return independent
+    return np.sort(order[: np.sum(pivots > 4 * EPS * max(balanced.shape) * pivots[0])]).astype(np.int64)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import qr, solve_triangular, svd
 
-from modalopt_solvers.arrays import EPS, Array, Floats, Ints
+from modalopt_solvers.arrays import EPS, Array, Bools, Floats, Ints
 from modalopt_solvers.checker.arithmetic import Ball, cholesky
 from modalopt_solvers.checker.cone import Cone, Ratio, reduce
 from modalopt_solvers.checker.tree import Rejected
@@ -28,7 +28,7 @@ class Reduction:
     @classmethod
     def of(cls, ratio: Ratio) -> Self:
         """With the equalities solved for."""
-        steps = _pivots(ratio.scaled()[2]) if len(ratio.A) else {}
+        steps = _pivots(ratio, np.ones(len(ratio.B), bool))
         return cls(ratio, steps, *reduce(ratio, steps, Ball))
 
     def without_null_directions(self) -> Self:
@@ -48,7 +48,7 @@ class Reduction:
         kept[_leading_columns(null.T)], kept_signs[ratio.signed] = False, binding[:signs]
         involved = np.abs(null).max(axis=1) > NOISE
         steps = {"kept": kept, "involved": involved, "signs": kept_signs, "inequalities": binding[signs:]}
-        steps |= _pivots(equalities[:, kept])
+        steps |= _pivots(ratio, kept)
         with suppress(Rejected, ZeroDivisionError):
             return type(self)(ratio, steps, *reduce(ratio, steps, Ball), ray * involved * scale)
         return self
@@ -83,10 +83,13 @@ def _leading_columns(rows: Floats) -> Ints:
     return np.asarray(qr(rows, mode="r", pivoting=True)[1][: len(rows)], np.int64)
 
 
-def _pivots(equalities: Floats) -> dict[str, Array]:
-    if not len(equalities):
+def _pivots(ratio: Ratio, kept: Bools) -> dict[str, Array]:
+    """Coordinates that are in neither form go first, since solving for them costs the others no conditioning."""
+    if not len(ratio.A):
         return {}
-    return {"pivots": _leading_columns(equalities), "equalities": np.arange(len(equalities))}
+    idle = (ratio.W.diagonal() == 0) & (ratio.B.diagonal() == 0)
+    weighted = (ratio.scaled()[2] * np.where(idle, 1e10, 1))[:, kept]
+    return {"pivots": _leading_columns(weighted), "equalities": np.arange(len(ratio.A))}
 
 
 def _restricted(basis: Floats, rows: Floats) -> Floats:

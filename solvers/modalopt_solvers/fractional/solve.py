@@ -54,8 +54,10 @@ def solve(
     solver: str | None = None,
     callback: Callback | None = None,
     started: float | None = None,
+    rounded: bool = False,
 ) -> FractionalResult:
-    """`started` is the `time.monotonic` from which the limit counts, if the matrices took time to build."""
+    """`started` is the `time.monotonic` from which the limit counts, if the matrices took time to build.
+    If they are `rounded` from data, no proof may rest on their last digits."""
     check_choice("method", method, METHODS)
     clock = Clock(gap, time_limit, callback, started)
     search = Search(ratio, clock, as_count(seed, "seed", 0))
@@ -72,7 +74,7 @@ def solve(
         if singular := is_singular(reduction.cone.within.mid):
             reduction = reduction.without_null_directions()
         _attempt(search, reduction, singular, method, solver)
-        unsettled = not search.closed and clock.left > 0 and len(ratio.B) <= 200
+        unsettled = not search.closed and clock.left > 0 and len(ratio.B) <= 200 and not rounded
         if unsettled and _ill_conditioned(search) and (whitened := reduction.whitened()):
             _attempt(search, whitened, is_singular(whitened.cone.within.mid), method, solver)
     certificate = search.certificate()
@@ -96,13 +98,13 @@ def _attempt(search: Search, reduction: Reduction, singular: bool, method: str, 
         search.accept(Node("products"), "farkas")
         return
     pencil, clock = Pencil(reduction.cone, singular), search.clock
-    search.work_on(reduction, pencil, dinkelbach.cvxpy_step(pencil, solver, clock) if solver else None)
+    search.work_on(reduction, pencil, dinkelbach.cvxpy_step(pencil, solver) if solver else None)
     with clock.stoppable():
         _search_locally(search, thorough=method == "dinkelbach" or singular)
         if np.isfinite(search.value):
             for bound in _bounds(search, method):
-                rounded = not search.closed and _tighten(search, bound)
-                if rounded and bound is not spectral.prove and _ill_conditioned(search):
+                widened = not search.closed and _tighten(search, bound)
+                if widened and bound is not spectral.prove and _ill_conditioned(search):
                     break  # The same rounding would stop the other bounds, after a longer search.
     if not search.closed and search.bound > pencil.spectrum.values[0] * (1 + 1e-3):
         _tighten(search, spectral.prove)
@@ -156,7 +158,7 @@ def _deferred(module: str, name: str) -> Bound:
 def _tighten(search: Search, bound: Bound) -> bool:
     """Prove the gap that was asked for or the least of some wider ones. True if rounding forced a wider one."""
     gap = asked = max(search.clock.gap, SMALLEST_GAP)
-    while gap < min(search.gap, 100) and not search.closed:
+    while gap < search.gap and gap <= max(asked, 100) and not search.closed:
         try:
             if bound(search, gap) is not False:
                 break

@@ -25,7 +25,8 @@ def colour(links: Links, clock: Clock) -> Ints | Node:
     """Labels that obey the links, or the proof that there are none, by Zykov's branching on pairs."""
     path: list[tuple[Links, Ints, list[Node]]] = []
     while True:
-        clock.tick()
+        if path:
+            clock.tick()
         if (proof := contradiction(links)) is None:
             graph = _graph(links)
             core, order = _peeled(graph, links.k)

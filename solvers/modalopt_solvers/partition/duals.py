@@ -96,12 +96,13 @@ class Relaxation:
             }
         # With r put below all other eigenvalues, F takes the k lowest up to t.
         scaled = slack / self.stretch
-        depth = 2 * np.linalg.norm(scaled) + 1e-100
+        depth = 2 * np.linalg.norm(scaled) + 1e-145
         matrix, u = self.deflated(scaled, -depth)
         values, vectors = np.linalg.eigh(matrix)
         top = values[self.k - 1]
         # The margin covers the checker's rounding, and distances that are rebuilt on another machine.
-        t = top - (8 * self.size * (self.size + 4) * EPS * self.sizes.max() + 1e-13) * depth
+        t = top - 8 * self.size * (self.size + 4) * EPS * self.sizes.max() * depth - 1e-13 * depth
+        t -= 4 * (len(self.links.groups) + 8) * EPS * np.linalg.norm(self.costs)
         factor = vectors[:, : self.k] * np.sqrt(top - values[: self.k]) / self.roots[:, None]
         y = u * self.roots
         bound = (

@@ -17,8 +17,6 @@ from modalopt_solvers.kmeans import lloyd
 from modalopt_solvers.partition.linked import Linked
 from modalopt_solvers.result import relative_gap
 
-MOST_UNITS = 2000
-"""In one relaxation."""
 MOST_STORED = 1000
 """Up to this many units, a certificate holds all their squared distances."""
 

@@ -8,12 +8,13 @@ import numpy as np
 from modalopt_solvers.arrays import Ints, as_count
 from modalopt_solvers.certificate import Certificate, Node
 from modalopt_solvers.checker.links import Links
+from modalopt_solvers.checker.partition import MOST_UNITS
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.partition import admm, subsets, tree
 from modalopt_solvers.partition.colouring import colour
 from modalopt_solvers.partition.duals import Relaxation
-from modalopt_solvers.partition.search import MOST_STORED, MOST_UNITS, Search, Space
+from modalopt_solvers.partition.search import MOST_STORED, Search, Space
 from modalopt_solvers.result import Result, Status
 from modalopt_solvers.workers import blas_threads
 

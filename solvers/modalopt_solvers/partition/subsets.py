@@ -12,11 +12,12 @@ from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.arithmetic import Ball
 from modalopt_solvers.checker.links import Links
-from modalopt_solvers.checker.partition import Matrix, proven
+from modalopt_solvers.checker.partition import MOST_UNITS, Matrix, proven
+from modalopt_solvers.checker.tree import Rejected
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.partition import admm
 from modalopt_solvers.partition.duals import Relaxation
-from modalopt_solvers.partition.search import MOST_UNITS, Search
+from modalopt_solvers.partition.search import Search
 from modalopt_solvers.partition.tree import stalls
 from modalopt_solvers.workers import run_jobs, worker_count
 
@@ -102,10 +103,11 @@ def _bound(job: Job) -> tuple[int, Proved]:
                     break
         if clock.interrupted:
             raise KeyboardInterrupt
-    return job.index, (
-        replace(leaf, arrays={**leaf.arrays, "rows": job.rows}),
-        proven(job.distances, links, leaf, Ball),
-    )
+    try:
+        bound = proven(job.distances, links, leaf, Ball)
+    except Rejected:
+        leaf, bound = Node("open"), 0
+    return job.index, (replace(leaf, arrays={**leaf.arrays, "rows": job.rows}), bound)
 
 
 def _resembling(search: Search, count: int) -> list[Ints]:

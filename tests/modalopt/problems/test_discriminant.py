@@ -226,3 +226,50 @@ def test_close_matrices_do_not_make_the_same_problem():
 def test_bad_labels(labels, message):
     with pytest.raises(mo.InputError, match=message):
         mo.DiscriminantProblem(mo.ModalTable.from_points(np.eye(4)), labels)
+
+
+@pytest.mark.parametrize("size", [1e-5, 1e-7, 1e-9])
+def test_collinear_points_under_a_constraint_get_no_false_bound(size):
+    x, _, labels = sample(8, p=2)
+    x[:, 1] = np.abs(x[:, 1]) + 5 * labels
+    table = mo.ModalTable.from_points(np.column_stack([x[:, 0], x[:, 0] + size * x[:, 1]]))
+    problem = mo.DiscriminantProblem(table, labels)
+    result = problem.subject_to(problem.b[1] == 0).solve(time_limit=2)
+    assert (
+        result.bound >= fisher(x, labels) * (1 - 1e-6)
+        and mo.verify(result.certificate, table, labels, exact=True).valid
+    )
+    assert result.status == "optimal" or size < 1e-6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_total_of_points_under_a_constraint(seed):
+    x, _, labels = sample(seed, p=2)
+    table = mo.ModalTable.from_points(np.column_stack([x, x.sum(axis=1)]))
+    for rule in (lambda p: p.b[0] == 0, lambda p: p.b == 0):
+        problem = mo.DiscriminantProblem(table, labels)
+        result = problem.subject_to(rule(problem)).solve()
+        best = (
+            mo.FractionalProblem(*scatter(x, labels)).solve().value
+            if problem.constraints[0].size > 1
+            else fisher(x, labels)
+        )
+        assert result.status == "optimal" and result.value == pytest.approx(best)
+        assert mo.verify(result.certificate, table[::-1], labels[::-1]).valid
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_consecutive_functions_on_repeated_and_mixed_variables_are_all_proved(seed):
+    x, widths, labels = sample(seed, n=36, p=4, classes=3)
+    for columns, width in (([0, 0, 1, 2], 1), ([0, 1, 2, 3], [0, 0, 0, 1])):
+        table = mo.ModalTable.from_intervals(x[:, columns], x[:, columns] + widths[:, columns] * width)
+        results = mo.WassersteinDiscriminant("cldf").fit(table, labels).results_
+        assert {result.status for result in results} <= {"optimal", "infeasible"}
+
+
+def test_a_claim_must_be_of_its_models_kind():
+    table = mo.datasets.flights()[:20]
+    clusters = mo.KMeansProblem(table, 2).solve().certificate
+    ratio = mo.FractionalProblem([[1e-3]], [[1]]).solve().certificate
+    false = replace(ratio, arrays={**clusters.arrays, **ratio.arrays}, notes=clusters.notes)
+    assert "kind" in mo.verify(false, table).reason

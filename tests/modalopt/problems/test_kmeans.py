@@ -194,3 +194,17 @@ def test_the_estimator_certifies_on_request():
 def test_bad_input(options, message):
     with pytest.raises(mo.InputError, match=message):
         mo.KMeansProblem(mo.ModalTable.from_points(np.eye(4)), **options)
+
+
+@pytest.mark.parametrize(("apart", "scale"), [(100, 1), (3000, 1), (3, 1e55), (3, 1e-55)])
+@pytest.mark.parametrize("method", ["auto", "subsets"])
+def test_far_clusters_and_extreme_scales(apart, scale, method):
+    points = np.random.default_rng(0).normal(size=(30, 2)) + apart * np.eye(3, 2)[np.arange(30) % 3]
+    result = mo.KMeansProblem(mo.ModalTable.from_points(points * scale), 3).solve(method=method)
+    assert result.gap < (1e-4 if method == "auto" else 0.3) and mo.verify(result.certificate).valid
+
+
+def test_no_time_still_gives_a_partition_under_links():
+    problem = mo.KMeansProblem(mo.datasets.flights(), 3, cannot_link=[(0, 1)])
+    labels = problem.solve(time_limit=0).labels
+    assert labels[0] != labels[1] and len(set(labels)) == 3

@@ -168,3 +168,13 @@ def test_a_nearly_null_direction_cannot_be_dropped():
         np.diag([0, 1e-9]), W, -np.inf, 1, leaf(level=1.0), **{k: np.array(v) for k, v in steps.items()}
     )
     assert "not null" in check(false).reason
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_scale_of_x_changes_no_value(exact):
+    for size in (1e-162, 1e160):
+        stated = claim([[2, 1], [1, 2]], np.eye(2), 3, np.inf, Node("open"), [size, size])
+        assert check(stated, exact=exact).value == pytest.approx(3)
+        assert not check(replace(stated, value=np.inf), exact=exact).valid
+    negative = changed(replace(stated, value=np.inf), W=-np.eye(2))
+    assert "negative" in check(negative, exact=exact).reason

@@ -152,3 +152,22 @@ def test_bad_matrices(B, W, message):
 def test_bad_options(option):
     with pytest.raises(InputError, match=next(iter(option))):
         solve(make_ratio(np.eye(2), np.eye(2)), **option)
+
+
+@pytest.mark.parametrize(("A", "G"), [([[1, -0.1]], [[-10, 1]]), (None, [[1, -0.1], [-10, 1]])])
+def test_inequalities_that_repeat_an_equality_to_rounding(A, G):
+    result = solve(make_ratio(np.diag([1.0, 2]), np.eye(2), A, G))
+    assert result.status == "optimal" and result.value == pytest.approx(2.01 / 1.01)
+
+
+@pytest.mark.parametrize("method", ["auto", "dinkelbach", "sdp"])
+@pytest.mark.parametrize("limits", [{"time_limit": 0}, {"gap": 1e3}])
+def test_extreme_limits_still_give_a_solution_and_a_bound(method, limits):
+    result = solve(make_ratio(*HARD["horn"][:2]), method=method, **limits)
+    assert 0 < result.value <= 5 + 1e-9 and 5 <= result.bound < np.inf
+
+
+@pytest.mark.parametrize(("b", "w"), [(1e125, 1), (1, 1e-125), (1e-125, 1), (1e125, 1e125)])
+def test_extreme_scales(b, w):
+    result = solve(make_ratio(SCALING_TRAP * b, np.eye(3) * w))
+    assert result.status == "optimal" and result.value == pytest.approx(3 * b / w, rel=1e-12, abs=0)
