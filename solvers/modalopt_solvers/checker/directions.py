@@ -48,16 +48,18 @@ def prove(cone: Cone, arrays: Arrays) -> float:
         firm = metric - multiplied(cone, arrays) * read_multipliers(arrays, "firmness")
     demand(firm.exceeds(floor), "M + R'R is not definite enough for the witnesses' residuals")
 
-    cones = _cover(vertices, arrays)
-    pairs = np.minimum(cones[:, :, None], cones[:, None]) * len(vertices) + np.maximum(
-        cones[:, :, None], cones[:, None]
-    )
-    edges, place = np.unique(pairs, return_inverse=True)
-    entries = []
-    for chunk in np.array_split(edges, 1 + len(edges) * n // 2**16):
-        i, j = np.divmod(chunk, len(vertices))
-        entries.append(((y[i] * y[j]).sum() - (images[i] * witnesses[j]).sum() - number.of(slack) * 3).lower)
-    _demand_copositive(np.concatenate(entries)[place.reshape(pairs.shape)], number)
+    def margins(edges: Ints) -> Floats:
+        i, j = np.divmod(edges, len(vertices))
+        return ((y[i] * y[j]).sum() - (images[i] * witnesses[j]).sum() - number.of(slack) * 3).lower
+
+    cones, (first, second) = np.sort(_cover(vertices, arrays)), np.triu_indices(len(factor))
+    edges = np.unique(cones[:, first] * len(vertices) + cones[:, second])
+    entries = np.concatenate(list(map(margins, np.array_split(edges, 1 + len(edges) * n // 2**16))))
+    for chunk in np.array_split(cones, 1 + len(cones) // 1024):
+        matrices = np.empty((len(chunk), len(factor), len(factor)))
+        place = np.searchsorted(edges, chunk[:, first] * len(vertices) + chunk[:, second])
+        matrices[:, first, second] = matrices[:, second, first] = entries[place]
+        _demand_copositive(matrices, number)
     return level
 
 

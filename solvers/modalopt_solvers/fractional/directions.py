@@ -9,7 +9,7 @@ from modalopt_solvers.fractional.pencil import Shield, definite_factor
 from modalopt_solvers.fractional.projection import Projector
 from modalopt_solvers.fractional.search import Search
 
-MOST_ENTRIES = 2**25
+MOST_ENTRIES = 2**26
 """A cover is given up when its witnesses, or its open cones, would hold more numbers than this."""
 
 
@@ -23,19 +23,23 @@ def prove(search: Search, gap: float, budget: float = np.inf) -> bool | None:
     level, shield = search.level(gap), search.pencil.shield(min(gap / 4, 0.5))
     if count(shield, level) > MOST_DIRECTIONS:
         return None
-    vertices = _Vertices(search, shield, level)
+    begun, vertices = search.clock.elapsed, _Vertices(search, shield, level)
     k = len(vertices.factor)
     slack = min(gap, 1) / (50 * k)
     start, cones = orthants(k)
     vertices.add(start, None)
     ends, middles = list[Ints](), list[Ints]()
+    margins = vertices.margins(np.arange(2 * k), np.tile(np.arange(2 * k), (2 * k, 1)))[
+        cones[:, None], cones[..., None]
+    ]
     while len(cones):
         if (
             sum(map(len, ends)) + len(cones) > budget
             or max(vertices.size * search.pencil.size, cones.size * k) > MOST_ENTRIES
         ):
             return None
-        edges = _edges_to_split(vertices.margins(cones) - 4 * slack)
+        search.clock.tick(reserve=1.5 * (search.clock.elapsed - begun))  # For this generation and the check.
+        edges = _edges_to_split(margins - 4 * slack)
         if edges is None:
             return False
         split = edges[:, 0] != edges[:, 1]
@@ -46,7 +50,17 @@ def prove(search: Search, gap: float, budget: float = np.inf) -> bool | None:
         ends.append(edges)
         middles.append(np.zeros(len(cones), np.int64))
         middles[-1][split] = vertices.add(total // 2, pairs)
-        cones = bisected(cones[split], edges[split], middles[-1][split])
+        # A half differs from its parent in one vertex, so in one row and column of the margins.
+        row = vertices.margins(
+            middles[-1][split], np.column_stack([cones[split], middles[-1][split]])
+        ).repeat(2, axis=0)
+        cones, margins = (
+            bisected(cones[split], edges[split], middles[-1][split]),
+            margins[split].repeat(2, axis=0),
+        )
+        half, place = np.arange(len(cones)), edges[split].ravel()
+        row[half, place] = row[:, -1]
+        margins[half, place], margins[half, :, place] = row[:, :-1], row[:, :-1]
     arrays = {
         "level": np.array(level),
         "slack": np.array(slack),
@@ -71,10 +85,11 @@ def _edges_to_split(margins: Floats) -> Ints | None:
     diagonal = margins.diagonal(axis1=1, axis2=2)
     if not np.all(diagonal > 0):
         return None
-    root = np.sqrt(diagonal)
-    scaled = negative_part(margins) / (root[:, None] * root[:, :, None])
-    worst = margins.reshape(len(scaled), -1).argmin(axis=1)
-    worst[np.linalg.eigvalsh(scaled)[:, 0] > 1e-6] = 0
+    worst = margins.reshape(len(margins), -1).argmin(axis=1)
+    weights = np.linalg.solve(negative_part(margins), np.sqrt(diagonal)[..., None])[..., 0] * np.sqrt(
+        diagonal
+    )
+    worst[((weights > 0) & (weights < 1e6)).all(axis=1)] = 0
     return np.column_stack(np.divmod(worst, margins.shape[1]))
 
 
@@ -111,11 +126,13 @@ class _Vertices:
     def add(self, coordinates: Ints, parents: Ints | None) -> Ints:
         """The index of each vertex. New ones are solved from their parents' states, or mirrored."""
         known, search, signed = self.size, self.search, self.search.pencil.signed
-        indices = np.array(
-            [self.index.setdefault(y.tobytes(), len(self.index)) for y in coordinates], np.int64
+        distinct, where, place = np.unique(
+            coordinates.view(f"V{8 * coordinates.shape[1]}").ravel(), True, True
         )
-        first = np.unique(indices, return_index=True)[1]
-        first = first[indices[first] >= known]
+        order = np.argsort(where)
+        indices = np.empty(len(distinct), np.int64)
+        indices[order] = [self.index.setdefault(key, len(self.index)) for key in distinct[order].tolist()]
+        first = np.sort(where[indices >= known])
         self.coordinates = np.concatenate([self.coordinates, coordinates[first]])
         self.points, self.multipliers, self.states = (
             np.concatenate([old, np.empty((len(first), old.shape[1]))])
@@ -138,7 +155,7 @@ class _Vertices:
         new = self.points[known:]
         self.images = np.concatenate([self.images, new @ self.metric])
         self._look_for_better(new)
-        return indices
+        return indices[place]
 
     def _look_for_better(self, points: Floats) -> None:
         search = self.search
@@ -148,12 +165,12 @@ class _Vertices:
         if gains.max(initial=0) > 0:
             search.consider(points[gains.argmax()])
 
-    def margins(self, cones: Ints) -> Floats:
-        """For each cone, the matrix y_i'y_j - w_i'P w_j."""
-        y = self.coordinates[cones] / ONE
-        margins: Floats = y @ y.transpose(0, 2, 1)
-        step = 1 + 2**16 // (cones.shape[1] * len(self.metric))
-        for at in range(0, len(cones), step):
-            chunk = cones[at : at + step]
-            margins[at : at + step] -= self.images[chunk] @ self.points[chunk].transpose(0, 2, 1)
-        return margins
+    def margins(self, first: Ints, others: Ints) -> Floats:
+        """y_i'y_j - w_i'P w_j for each i of `first` and each j in its row of `others`."""
+        pairs, place = np.unique(first[:, None] * self.size + others, return_inverse=True)
+        margins, step = np.empty(len(pairs)), 1 + 2**15 // len(self.metric)
+        for at in range(0, len(pairs), step):
+            i, j = np.divmod(pairs[at : at + step], self.size)
+            inner = np.vecdot(self.coordinates[i] / ONE, self.coordinates[j] / ONE)
+            margins[at : at + step] = inner - np.vecdot(self.images[i], self.points[j])
+        return margins[place].reshape(others.shape)

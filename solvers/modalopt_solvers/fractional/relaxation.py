@@ -127,7 +127,8 @@ def branch(search: Search, gap: float) -> None:
 
 def _falls_short(relaxed: Relaxed, target: float, doubt: float) -> bool:
     """Whether the relaxation's optimum is above the target by much more than it is uncertain."""
-    return abs(relaxed.level - relaxed.estimate) < doubt * (relaxed.estimate - target)
+    excess = relaxed.estimate - target
+    return abs(relaxed.level - relaxed.estimate) < doubt * excess and excess > relaxed.accuracy * target / 5
 
 
 def _hyperplane(search: Search, node: Wedge, moments: Floats) -> tuple[Floats, Mirror | None]:

@@ -143,8 +143,8 @@ def _bounds(search: Search, method: str) -> list[Bound]:
     elif method == "auto":
         k = int(np.sum(pencil.spectrum.values > level))
         # A cover grows exponentially in k, faces in the size, and a relaxation as the cube of the size.
-        cones = 2000 + 4 * pencil.size**2
-        if 4**k <= cones:
+        cones = 2000 + 10 * pencil.size**2
+        if 5**k <= cones:
             plan.append(partial(directions.prove, budget=cones))
         plan += [partial(faces.prove, budget=20_000), named["hyperplanes"], directions.prove]
     return plan
