@@ -14,6 +14,7 @@ from modalopt.cli.output import Output, live
 from modalopt.cli.verify import add_verdict
 from modalopt.datasets import REGIONAL_CARRIERS, flights
 from modalopt.problems.discriminant import DiscriminantProblem
+from modalopt.problems.kmeans import KMeansProblem
 from modalopt.verification import verify
 
 
@@ -26,6 +27,9 @@ def run(options: Namespace) -> Output:
         (result,), conic = fitted.results, problem.solve(**solving | {"method": "sdp"})
         local = problem.solve(**solving | {"method": "dinkelbach"})
         validation = cross_validate(table, labels, groups="carrier", **solving)
+        clusters = KMeansProblem(table, 3, "standardized").solve(
+            time_limit=options.time_limit, seed=options.seed
+        )
 
     output = Output(
         result.summary() | {"units": len(table), "a": result.a, "b": result.b, "sdp": conic.summary()}
@@ -40,6 +44,7 @@ def run(options: Namespace) -> Output:
     )
     add_results(output, "Ratio and proven bounds", {options.method: result, "SCS": conic})
     add_validation(output, validation, "5 folds split by carrier")
+    add_results(output, "The same units in 3 clusters, by standardized k-means", {"inertia": clusters})
     path = options.certificate = options.certificate or str(
         Path(tempfile.mkdtemp(prefix="modalopt-")) / "flights.npz"
     )

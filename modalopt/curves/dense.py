@@ -117,7 +117,13 @@ class DenseRows:
 
 def whitened(coordinates: Floats, root: Floats) -> Floats:
     """Coordinates of shape (n, p, d) with their variables mixed by `root`, as points (n, p d)."""
-    mixed = coordinates * root[:, None] if root.ndim == 1 else root @ coordinates
+    mixed = (
+        root @ coordinates
+        if root.ndim == 2
+        else coordinates
+        if np.all(root == 1)
+        else coordinates * root[:, None]
+    )
     return mixed.reshape(len(mixed), -1)
 
 

@@ -75,8 +75,8 @@ class Column:
             shared_edge = np.flatnonzero(overlap > 0)  # One edge, rounded in two ways.
             upper[shared_edge - 1] = lower[shared_edge]
 
-        starts = np.searchsorted(cell, np.arange(size + 1))
-        counts = np.diff(starts)
+        counts = np.bincount(cell, minlength=size)
+        starts = np.r_[0, counts.cumsum()]
         if not counts.all():
             empty = place(int(counts.argmin()))
             raise InputError(f"{empty}: no bin has a positive weight. Fill the cell in, or drop the unit.")
@@ -140,6 +140,8 @@ class Column:
 
 def _normalised(weight: Floats, starts: Ints, counts: Ints) -> Floats:
     """Weights that sum to 1 in each cell. Those that do to rounding stay, so that files read back equal."""
+    if len(weight) == len(counts) and np.all(weight == 1):
+        return weight
     if weight.max() > LARGEST:
         weight = weight / np.repeat(np.maximum.reduceat(weight, starts[:-1]), counts)
     total = np.add.reduceat(weight, starts[:-1])

@@ -63,8 +63,8 @@ class ModalTable:
     @classmethod
     def from_points(cls, x: ArrayLike, *, units: Names = None, variables: Names = None) -> Self:
         """Ordinary numbers, of shape (n, p)."""
-        x = as_floats(x, "x", 2)
-        return cls.from_intervals(x, x, units=units, variables=variables)
+        x = as_floats(x, "x", 2)[..., None]
+        return cls._from_blocks(x, x, np.ones(1), units, variables)
 
     @classmethod
     def from_cells(
@@ -84,10 +84,13 @@ class ModalTable:
     ) -> Self:
         n, p, bins = lower.shape
         unit_names, variable_names = _names(units, variables, n, p)
-        cell, blocks = np.repeat(np.arange(n), bins), (lower, upper, np.broadcast_to(weight, lower.shape))
+        cell = np.repeat(np.arange(n), bins)
+        shared = np.tile(weight, n) if weight.ndim == 1 else None
 
         def column(j: int) -> Column:
-            low, high, mass = (block[:, j].flatten() for block in blocks)
+            low = lower[:, j].flatten()
+            high = low if upper is lower else upper[:, j].flatten()
+            mass = weight[:, j].flatten() if shared is None else shared
             return Column.from_bins(
                 cell, low, high, mass, n, lambda i: place(unit_names[i], variable_names[j])
             )

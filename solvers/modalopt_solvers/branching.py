@@ -50,12 +50,13 @@ def branch_and_bound(
     expand: Callable[[Branch[Region]], Sequence[Branch[Region]]],
     submit: Callable[[Node, float], None],
     clock: Clock,
+    cost: float = 0,
 ) -> None:
     """`expand` bounds a branch and returns the open ones below it. `submit` checks the tree, now and then and
-    at the end, for which time is kept."""
+    at the end, for which time is kept; `cost` is a first guess at it."""
     order = itertools.count()
     queue, deadline = [(0.0, next(order), root)], clock.deadline
-    checked, cost = time.monotonic(), 0.0
+    checked, clock.deadline = time.monotonic(), deadline - 2 * cost
     try:
         while queue:
             clock.tick()

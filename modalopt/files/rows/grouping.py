@@ -17,6 +17,8 @@ from modalopt.files.rows.request import Request
 from modalopt_solvers.arrays import Array, Floats, Ints
 
 _MAX_VARIABLES_AT_ONCE = 4
+_SHORT = 64
+"""Groups up to this size are sorted faster by insertion than by a call to numpy."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,10 @@ def _sorted(
     if weights is None:
 
         def sort(bounds: list[int]) -> None:
-            for start, stop in pairwise(bounds):
-                values[start:stop].sort()
+            ends = np.array(bounds)
+            _sort_short(values, ends)
+            for group in np.flatnonzero(np.diff(ends) > _SHORT).tolist():
+                values[bounds[group] : bounds[group + 1]].sort()
 
         run(sort)
         return Groups(values, starts)
@@ -128,3 +132,14 @@ def _scatter(codes: Array, values: Floats, cursor: Ints, out: Floats) -> None:
     for i in range(len(codes)):
         out[cursor[codes[i]]] = values[i]
         cursor[codes[i]] += 1
+
+
+@numba.njit(cache=True, nogil=True)
+def _sort_short(values: Floats, starts: Ints) -> None:
+    for group in range(len(starts) - 1):
+        start, stop = starts[group], starts[group + 1]
+        for i in range(start + 1, stop if stop - start <= _SHORT else start):
+            value, at = values[i], i
+            while at > start and values[at - 1] > value:
+                values[at], at = values[at - 1], at - 1
+            values[at] = value

@@ -2,7 +2,10 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numba import njit
@@ -10,11 +13,13 @@ from numba import njit
 from modalopt_solvers.arrays import Floats, Ints, as_count
 from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.kmeans.assignment import assign
-from modalopt_solvers.parallel import in_threads
+from modalopt_solvers.parallel import in_slices, in_threads
 
 STARTS = ("k-means++", "random")
 POLISH_EVERY_START = 20_000
 """With more points than this, only the best start gets single-unit moves."""
+SAMPLE = 12_000
+"""With over twice as many points, the starts run on a sample, and the promising ones go on with all points."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,29 +58,62 @@ def kmeans(
         raise InputError(f"start must hold {n} labels from 0 to {k - 1}.")
     x = np.ascontiguousarray(points, np.float64)
     w = np.ones(n) if weights is None else np.ascontiguousarray(weights, np.float64)
-    draws = np.random.default_rng(seed).random(
-        (restarts, k, 2 + int(math.log(k)) if init == STARTS[0] else 1)
-    )
-    stop, first = math.inf if deadline is None else deadline, 0 if start is None else -1
+    random, stop = np.random.default_rng(seed), math.inf if deadline is None else deadline
+    draws = random.random((restarts, k, 2 + int(math.log(k)) if init == STARTS[0] else 1))
+    starts: list[Callable[[], Ints]] = [] if start is None else [lambda: np.array(start, np.int64)]
+    if sizes is None and restarts and n > 2 * (size := max(SAMPLE, 200 * k)):
+        centres = _promising(*_sample(x, w, size, random), draws, init, max_sweeps, stop)
+        starts += [partial(_nearest, x, one) for one in centres]
+    else:
+        starts += [partial(_seed, x, w, draw, init == STARTS[0]) for draw in draws]
     best: dict[int, Clustering] = {}
 
     def run(attempt: int) -> None:
-        if attempt > first and time.monotonic() >= stop:
+        if attempt and time.monotonic() >= stop:
             return
-        labels = np.array(start, np.int64) if attempt < 0 else _seed(x, w, draws[attempt], init == STARTS[0])
         if sizes is None:
-            best[attempt] = _descend(x, w, labels, k, max_sweeps, stop, True, n <= POLISH_EVERY_START)
+            best[attempt] = _descend(
+                x, w, starts[attempt](), k, max_sweeps, stop, True, n <= POLISH_EVERY_START
+            )
         else:
-            best[attempt] = _descend_bounded(x, w, labels, sizes, max_sweeps, stop)
+            best[attempt] = _descend_bounded(x, w, starts[attempt](), sizes, max_sweeps, stop)
         for _, beaten in sorted((found.inertia, at) for at, found in best.copy().items())[1:]:
             best.pop(beaten, None)
 
-    in_threads(run, range(first, restarts), 10 * k * x.size)
+    in_threads(run, range(len(starts)), 10 * k * x.size)
     (found,) = best.values()
     if sizes is None and n > POLISH_EVERY_START:
         polished = _descend(x, w, found.labels, k, max_sweeps, stop, False, True)
         return Clustering(polished.labels, polished.inertia, found.sweeps + polished.sweeps)
     return found
+
+
+def _sample(x: Floats, w: Floats, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Weighted points that stand for all. Half the chance goes by distance, so that small far clusters are met."""
+    costs = _costs(x, w, np.zeros(len(x), np.int64), 1)
+    chance = np.minimum(size / 2 * (w / w.sum() + costs / (costs.sum() or 1)), 1)
+    chosen = np.flatnonzero(random.random(len(x)) < chance)
+    return x[chosen], w[chosen] / chance[chosen]
+
+
+def _promising(x: Floats, w: Floats, draws: Floats, init: str, max_sweeps: int, stop: float) -> list[Floats]:
+    """The centres of the starts that end apart from each other and too near the best for a sample to tell."""
+    k = draws.shape[1]
+
+    def run(draw: Floats) -> Clustering | None:
+        if time.monotonic() >= stop and draw[0, 0] != draws[0, 0, 0]:
+            return None
+        return _descend(x, w, _seed(x, w, draw, init == STARTS[0]), k, max_sweeps, stop, True, True)
+
+    ends = sorted(filter(None, in_threads(run, draws, 10 * k * x.size)), key=lambda end: end.inertia)
+    apart = [ends[0], *(end for before, end in pairwise(ends) if end.inertia > before.inertia * (1 + 1e-5))]
+    return [centroids(x, end.labels, k, w) for end in apart if end.inertia <= 1.02 * ends[0].inertia]
+
+
+def _nearest(x: Floats, centres: Floats) -> Ints:
+    return np.concatenate(
+        in_slices(lambda rows: squared_distances(x[rows], centres).argmin(1), len(x), x.size)
+    )
 
 
 def check_options(n: int, k: int, init: str, max_sweeps: int) -> None:
@@ -86,9 +124,9 @@ def check_options(n: int, k: int, init: str, max_sweeps: int) -> None:
         raise InputError(f"Cannot make {k} clusters of {n} units (n_samples={n}); ask for at most {n}.")
 
 
-def centroids(points: Floats, labels: Ints, k: int) -> Floats:
+def centroids(points: Floats, labels: Ints, k: int, weights: Floats | None = None) -> Floats:
     """The mean of each cluster."""
-    sums, mass, _ = _totals(points, np.ones(len(points)), labels, k)
+    sums, mass, _ = _totals(points, np.ones(len(points)) if weights is None else weights, labels, k)
     means: Floats = points[0] + sums / mass[:, None]
     return means
 

@@ -51,12 +51,14 @@ def close(search: Search, n_jobs: int | None, relax: bool = True) -> None:
     while size > 24 and n / size * STEPS * admm.seconds_per_step(size) > clock.left * workers / 8:
         size //= 2
     size = min(max(size, 6 * search.links.k), MOST_UNITS)
+    # Small subsets hold the interpreter lock for most of their time, so many of them pay for starting processes.
+    prefer = "processes" if size < 96 and min(n / 10_000, clock.left / 4) > 2 else "threads"
     subsets = _resembling(search, max(2, -(-n // size)))
     proofs: list[list[Proved]] = [[] for _ in subsets]
     while len(subsets) > 1 and len(subsets[0]) <= MOST_UNITS and not search.closed:
         try:
             jobs = _jobs(search, subsets, bool(proofs[0]), workers * relax)
-            for i, proved in run_jobs(_bound, jobs, n_jobs, "threads"):
+            for i, proved in run_jobs(_bound, jobs, n_jobs, prefer):
                 if proved[1] > sum(bound for _, bound in proofs[i]):
                     proofs[i] = [proved]
                 if time.monotonic() - clock.start > clock.progress[-1].seconds + 1:

@@ -11,6 +11,7 @@ from modalopt_solvers.branching import Branch, branch_and_bound
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.links import Links
 from modalopt_solvers.clock import Clock
+from modalopt_solvers.partition.admm import seconds_per_step
 from modalopt_solvers.partition.colouring import contradiction
 from modalopt_solvers.partition.duals import Iterate, Relaxation
 from modalopt_solvers.partition.search import Search
@@ -65,7 +66,9 @@ def close(search: Search, solver: Solver, patience: int, method: str) -> None:
         if -level > search.bound:
             search.accept(proof, method)
 
-    branch_and_bound(Branch(Region(search.links, None)), expand, submit, search.clock)
+    branch_and_bound(
+        Branch(Region(search.links, None)), expand, submit, search.clock, 4 * seconds_per_step(len(distances))
+    )
 
 
 def stalls(bounds: list[float], target: float, patience: int) -> bool:
