@@ -25,7 +25,7 @@ class Instance:
 
 WARM_UP: dict[str, Callable[[int], Any]] = {
     "ratio": partial(make.clique, graph="paley-5"),
-    "kmeans": partial(make.mixture, n=7, k=3, dimensions=1),
+    "kmeans": partial(make.mixture, n=30, k=6, dimensions=2),
     "search": partial(make.histograms, n=600),
     "distances": partial(make.atoms, n=9, size=4),
     "aggregation": partial(make.raw_rows, n=1000, groups=5),

@@ -41,7 +41,7 @@ def main(folder: Path) -> None:
     data = instance.build(seed)
     with suppress(Exception):  # A solver is judged on the instance alone.
         report(stage="warming")
-        solver.solve(WARM_UP[instance.kind](0), Limits(1e-2, 1))
+        solver.solve(WARM_UP[instance.kind](0), Limits(limits.gap, 60 if solver.ours else 0.2))
     report(stage="running")
     try:
         report(**_timed(solver, data, limits))

@@ -137,6 +137,12 @@ class ModalTable:
             tuple(column.take(rows) for column in columns), _picked(self.units, rows), names, notes
         )
 
+    def position(self, unit: str) -> int:
+        """Of the unit with this name."""
+        if unit not in self._unit_index:
+            raise UnknownNameError(f"No such unit: {unit!r}.")
+        return self._unit_index[unit]
+
     @cached_property
     def _unit_index(self) -> dict[str, int]:
         return {name: i for i, name in enumerate(self.units)}

@@ -66,7 +66,8 @@ class WassersteinDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[m
             check_classification_targets(y)
         except ValueError as error:
             raise InputError(str(error)) from error
-        seed = int(seed_of(self.random_state).integers(2**31)) if self.random_state != 0 else 0
+        drawn = int(seed_of(self.random_state).integers(2**31))
+        seed = self.random_state if isinstance(self.random_state, int) else drawn
         options = {"gap": self.gap, "time_limit": self.time_limit, "method": self.method, "seed": seed}
         fit, self.ridge_ = fit_with_ridge(table, y, self.strategy, self.ridge, options, groups, self.n_jobs)
         self.model_, self.classes_, self.results_ = fit.classifier, fit.classifier.classes, list(fit.results)

@@ -74,7 +74,7 @@ def aggregate(
         )
     lone = groups.to_series(0).gather(order[rows[order] == 1])
     totals = lone.filter(lone.str.to_lowercase().is_in(TOTALS))
-    if len(totals) and isinstance(frame_or_path, str | PathLike):
+    if len(totals) and isinstance(frame_or_path, str | PathLike | list | tuple):
         raise InputError(
             f"The one row of {totals[0]!r} looks like column sums. Delete it, or set min_rows to 2."
         )

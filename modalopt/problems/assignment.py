@@ -12,8 +12,7 @@ from modalopt.data.table import ModalTable
 from modalopt.geometry.distances import check_fits
 from modalopt.geometry.metric import METRICS, Metric, aligned, unit_weights
 from modalopt.geometry.prototypes import squared_distances
-from modalopt.problems.base import Line, Problem
-from modalopt.problems.centroid import in_order
+from modalopt.problems.base import Line, Problem, in_order
 from modalopt_solvers.arrays import Floats, as_count, as_floats
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check

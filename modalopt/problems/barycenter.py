@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import unit_weights
 from modalopt.geometry.statistics import Barycenter
-from modalopt.problems.base import Line
-from modalopt.problems.centroid import QuantileProblem, in_order, options_of
+from modalopt.problems.base import Line, in_order
+from modalopt.problems.centroid import QuantileProblem, options_of
 from modalopt.problems.quadratic import Formulation
 from modalopt_solvers.arrays import Array
 from modalopt_solvers.certificate import Certificate

@@ -4,6 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from modalopt.data.table import ModalTable
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.checker.tree import demand
 from modalopt_solvers.result import Result
 
 if TYPE_CHECKING:
@@ -95,3 +98,10 @@ class Problem(ABC):
         body = r" \\ & ".join(rules)
         subject = rf" \\ \text{{subject to}} \quad & {body}" if rules else ""
         return rf"$$\begin{{aligned}} {objective}{subject} \end{{aligned}}$$"
+
+
+def in_order(certificate: Certificate, table: ModalTable) -> ModalTable:
+    """The table with its units in the certificate's order, if it has the same names."""
+    units = tuple(certificate.notes["units"])
+    demand(len(table) == len(units), "the proof is about another number of units")
+    return table.select(list(units)) if table.units != units and set(table.units) == set(units) else table

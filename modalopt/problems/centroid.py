@@ -14,7 +14,7 @@ from modalopt.data.distribution import Distribution
 from modalopt.data.labels import aligned_labels
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import METRICS, Metric, unit_weights
-from modalopt.problems.base import Line
+from modalopt.problems.base import Line, in_order
 from modalopt.problems.quadratic import Added, Formulation, QuadraticProblem
 from modalopt.problems.quantiles import Block, Quantiles, merged_levels
 from modalopt_solvers.arrays import Array, Floats, Ints, as_finite
@@ -234,13 +234,6 @@ def _checked_levels(levels: ArrayLike | None) -> Floats | None:
     ):
         raise InputError("levels must rise from 0 to 1, as numpy.linspace(0, 1, 11) does.")
     return np.asarray(fixed, float)
-
-
-def in_order(certificate: Certificate, table: ModalTable) -> ModalTable:
-    """The table with its units in the certificate's order, if it has the same names."""
-    units = tuple(certificate.notes["units"])
-    demand(len(table) == len(units), "the proof is about another number of units")
-    return table.select(list(units)) if table.units != units and set(table.units) == set(units) else table
 
 
 def options_of(certificate: Certificate, table: ModalTable) -> dict[str, Any]:

@@ -62,10 +62,8 @@ class DiscriminantProblem(RatioProblem):
         another `ridge`, or uncorrelated with the function that this problem gave in `after`."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), constraints=list(self.constraints))
-        other.groups, other.ridge = (
-            groups or self.groups,
-            self.ridge if ridge is None else as_amount(ridge, "ridge"),
-        )
+        other.groups = groups or self.groups
+        other.ridge = self.ridge if ridge is None else as_amount(ridge, "ridge")
         other._earlier = self._earlier + ([after.certificate.arrays["x"]] if after else [])
         return other
 

@@ -13,14 +13,14 @@ from modalopt.data.packing import pack, unpack
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import METRICS, unit_weights
 from modalopt.geometry.scatter import cell_means
-from modalopt.problems.base import Line, Problem
+from modalopt.problems.base import Line, Problem, in_order
 from modalopt_solvers.archive import PathLike
 from modalopt_solvers.arrays import Ints, as_count
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.checker.links import Links
 from modalopt_solvers.checker.partition import MOST_UNITS
-from modalopt_solvers.checker.tree import demand
+from modalopt_solvers.checker.tree import Rejected, demand
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.export import write_model
@@ -123,6 +123,8 @@ class KMeansProblem(Problem):
         also descends from the labels `start`, unless there are links.
         """
         clock = Clock(gap, time_limit, callback)
+        # A large certificate holds the table. It is packed first, so that the time limit covers that too.
+        cells = pack(self.table.columns)
 
         def heuristic(restarts: int, deadline: float) -> tuple[Ints, float]:
             found = search(self.space, self.k, restarts=restarts, start=start, seed=seed, deadline=deadline)
@@ -133,10 +135,7 @@ class KMeansProblem(Problem):
         )
         if result.labels is not None and "together" in vars(self):
             self.together.value = (result.labels[:, None] == result.labels).astype(float)
-        arrays = {
-            **result.certificate.arrays,
-            **({} if "distances" in result.certificate.arrays else pack(self.table.columns)),
-        }
+        arrays = {**result.certificate.arrays, **({} if "distances" in result.certificate.arrays else cells)}
         notes = {
             "model": "kmeans",
             "metric": self.metric,
@@ -176,43 +175,30 @@ class KMeansProblem(Problem):
 
 
 def _positions(table: ModalTable, pairs: Pairs, name: str) -> Ints:
-    index = (
-        {unit: i for i, unit in enumerate(table.units)}
-        if (listed := list(pairs) if np.iterable(pairs) else [] if pairs is None else [pairs])
-        else {}
-    )
-    found = np.zeros((len(listed), 2), np.int64)
-    for row, pair in zip(found, listed, strict=True):
-        ends = (
-            [index.get(end, -1) if isinstance(end, str) else end for end in pair]
-            if isinstance(pair, tuple | list | np.ndarray)
-            else []
-        )
-        if len(ends) != 2 or not all(
-            isinstance(end, int | np.integer) and 0 <= end < len(table) for end in ends
-        ):
-            raise InputError(
-                f"{name} holds {pair!r}. Give pairs of unit names, or of positions from 0 to {len(table) - 1}."
-            )
-        row[:] = ends
-    return found
+    def position(end: object) -> int:
+        found = table.position(end) if isinstance(end, str) else end
+        if not (isinstance(found, int | np.integer) and 0 <= found < len(table)):
+            raise ValueError(f"no unit {end!r}")
+        return int(found)
+
+    try:
+        found = [(position(first), position(second)) for first, second in (() if pairs is None else pairs)]
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} takes pairs of unit names, or of positions below {len(table)} ({error})."
+        ) from error
+    return np.array(found, np.int64).reshape(-1, 2)
 
 
 def recheck(certificate: Certificate, table: ModalTable | None, labels: Any, exact: bool) -> Verdict:
     """Check the proof on the distances of `table`, or of the table that a large certificate holds."""
-    notes, arrays = certificate.notes, certificate.arrays
-    units, variables = tuple(notes["units"]), tuple(notes["variables"])
-    own = (
-        None
-        if "distances" in arrays
-        else ModalTable(unpack(arrays, [len(units)] * len(variables)), units, variables)
-    )
-    data = table or own
+    notes, arrays, own = certificate.notes, certificate.arrays, None
+    if "distances" not in arrays:
+        units, variables = tuple(notes["units"]), tuple(notes["variables"])
+        own = ModalTable(unpack(arrays, [len(units)] * len(variables)), units, variables)
+    data = in_order(certificate, table) if table else own
     if data is None:
-        return check(certificate, exact=exact)
-    demand(len(data) == len(units), "the proof is about another number of units")
-    if data.units != units and set(data.units) == set(units):
-        data = data.select(list(units))
+        raise Rejected("there is no table to check against")
     space = UnitSpace(data, notes["metric"])
     if own is None:
         stored, rebuilt = arrays["distances"], space.squared_distances()

@@ -18,8 +18,7 @@ from modalopt.data.packing import pack, unpack
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import aligned, unit_weights
 from modalopt.geometry.scatter import ClassMoments, score
-from modalopt.problems.base import Line
-from modalopt.problems.centroid import in_order
+from modalopt.problems.base import Line, in_order
 from modalopt.problems.coordinates import Classes
 from modalopt.problems.quadratic import Added, Formulation, QuadraticProblem, power_of_two
 from modalopt_solvers.arrays import Array, Floats, Ints

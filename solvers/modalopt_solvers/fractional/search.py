@@ -14,35 +14,25 @@ from modalopt_solvers.clock import Clock
 from modalopt_solvers.fractional.dinkelbach import Step, active_set_step, ascend
 from modalopt_solvers.fractional.pencil import Pencil
 from modalopt_solvers.fractional.presolve import Reduction
-from modalopt_solvers.result import relative_gap
+from modalopt_solvers.standing import Standing
 
 
 class Improved(Exception):
     """A proof under way has found a better solution, so its level is out of date."""
 
 
-class Search:
+class Search(Standing):
     def __init__(self, ratio: Ratio, clock: Clock, seed: int) -> None:
-        self.ratio, self.clock, self.random = ratio, clock, np.random.default_rng(seed)
-        self.floor = 1.0
+        super().__init__(-np.inf, np.inf, 1.0, clock, seed)
+        self.ratio, self.steps = ratio, dict[str, Array]()
         self.x: Floats | None = None
-        self.value, self.bound, self.method = -np.inf, np.inf, "none"
+        self.history: list[float] = []
         self.hint: Floats | None = None
         """An unchecked x from outside, to start from."""
-        self.history: list[float] = []
-        self.proof, self.steps = Node("open"), dict[str, Array]()
 
     def work_on(self, reduction: Reduction, pencil: Pencil, step: Step | None = None) -> None:
         self.reduction, self.pencil, self.step = reduction, pencil, step or active_set_step(pencil)
         self.point, self.summit = np.zeros(pencil.size), -np.inf
-
-    @property
-    def gap(self) -> float:
-        return relative_gap(self.value, self.bound, self.floor)
-
-    @property
-    def closed(self) -> bool:
-        return self.gap <= self.clock.gap or self.value == self.bound
 
     def level(self, gap: float) -> float:
         """The level whose proof leaves most of `gap`, and so the most room for rounding."""
@@ -81,8 +71,8 @@ class Search:
         with suppress(Rejected, np.linalg.LinAlgError):
             bound = proven(self.reduction.cone, proof)
             if bound < self.bound:
-                self.bound, self.proof, self.steps, self.method = bound, proof, self.reduction.steps, method
-                self.clock.report(self.value, self.bound)
+                self.steps = self.reduction.steps
+                self.record_bound(bound, proof, method)
             return True
         return False
 

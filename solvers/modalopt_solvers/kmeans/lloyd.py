@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 from numba import njit
@@ -16,10 +15,8 @@ from modalopt_solvers.kmeans.assignment import assign
 from modalopt_solvers.parallel import in_slices, in_threads
 
 STARTS = ("k-means++", "random")
-POLISH_EVERY_START = 20_000
-"""With more points than this, only the best start gets single-unit moves."""
 SAMPLE = 12_000
-"""With over twice as many points, the starts run on a sample, and the promising ones go on with all points."""
+"""With over twice as many points, the starts run on samples, and the promising ones go on with all points."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +59,7 @@ def kmeans(
     draws = random.random((restarts, k, 2 + int(math.log(k)) if init == STARTS[0] else 1))
     starts: list[Callable[[], Ints]] = [] if start is None else [lambda: np.array(start, np.int64)]
     if sizes is None and restarts and n > 2 * (size := max(SAMPLE, 200 * k)):
-        centres = _promising(*_sample(x, w, size, random), draws, init, max_sweeps, stop)
+        centres = _promising(x, w, _samples(x, w, size, restarts + 1, random), draws, init, max_sweeps, stop)
         starts += [partial(_nearest, x, one) for one in centres]
     else:
         starts += [partial(_seed, x, w, draw, init == STARTS[0]) for draw in draws]
@@ -72,9 +69,7 @@ def kmeans(
         if attempt and time.monotonic() >= stop:
             return
         if sizes is None:
-            best[attempt] = _descend(
-                x, w, starts[attempt](), k, max_sweeps, stop, True, n <= POLISH_EVERY_START
-            )
+            best[attempt] = _descend(x, w, starts[attempt](), k, max_sweeps, stop)
         else:
             best[attempt] = _descend_bounded(x, w, starts[attempt](), sizes, max_sweeps, stop)
         for _, beaten in sorted((found.inertia, at) for at, found in best.copy().items())[1:]:
@@ -82,32 +77,50 @@ def kmeans(
 
     in_threads(run, range(len(starts)), 10 * k * x.size)
     (found,) = best.values()
-    if sizes is None and n > POLISH_EVERY_START:
-        polished = _descend(x, w, found.labels, k, max_sweeps, stop, False, True)
-        return Clustering(polished.labels, polished.inertia, found.sweeps + polished.sweeps)
     return found
 
 
-def _sample(x: Floats, w: Floats, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
-    """Weighted points that stand for all. Half the chance goes by distance, so that small far clusters are met."""
+def _samples(
+    x: Floats, w: Floats, size: int, count: int, random: np.random.Generator
+) -> list[tuple[Ints, Floats]]:
+    """Rows and weights that stand for all points. Half the chance goes by distance, to meet small far clusters."""
     costs = _costs(x, w, np.zeros(len(x), np.int64), 1)
-    chance = np.minimum(size / 2 * (w / w.sum() + costs / (costs.sum() or 1)), 1)
-    chosen = np.flatnonzero(random.random(len(x)) < chance)
-    return x[chosen], w[chosen] / chance[chosen]
+    chance = w / w.sum() + costs / (costs.sum() or 1)
+    # One draw in each of `size` equal stretches of the running total.
+    total = chance.cumsum()
+    marks = (np.arange(size) + random.random((count, size))) * (total[-1] / size)
+    drawn = (np.unique(total.searchsorted(row).clip(max=len(x) - 1), return_counts=True) for row in marks)
+    return [(rows, times * w[rows] / chance[rows]) for rows, times in drawn]
 
 
-def _promising(x: Floats, w: Floats, draws: Floats, init: str, max_sweeps: int, stop: float) -> list[Floats]:
-    """The centres of the starts that end apart from each other and too near the best for a sample to tell."""
-    k = draws.shape[1]
+def _promising(
+    x: Floats,
+    w: Floats,
+    samples: list[tuple[Ints, Floats]],
+    draws: Floats,
+    init: str,
+    max_sweeps: int,
+    stop: float,
+) -> list[Floats]:
+    """Run each start on a sample of its own. Returns the centres that the last sample cannot tell from the best."""
+    k, jury, votes = draws.shape[1], x[samples[-1][0]], samples[-1][1]
 
-    def run(draw: Floats) -> Clustering | None:
-        if time.monotonic() >= stop and draw[0, 0] != draws[0, 0, 0]:
+    def run(attempt: int) -> tuple[float, Floats] | None:
+        if attempt and time.monotonic() >= stop:
             return None
-        return _descend(x, w, _seed(x, w, draw, init == STARTS[0]), k, max_sweeps, stop, True, True)
+        points, weights = x[samples[attempt][0]], samples[attempt][1]
+        if len(points) < k:
+            points, weights = x, w
+        end = _descend(
+            points, weights, _seed(points, weights, draws[attempt], init == STARTS[0]), k, max_sweeps, stop
+        )
+        centres = centroids(points, end.labels, k, weights)
+        return float(votes @ squared_distances(jury, centres).min(axis=1)), centres
 
-    ends = sorted(filter(None, in_threads(run, draws, 10 * k * x.size)), key=lambda end: end.inertia)
-    apart = [ends[0], *(end for before, end in pairwise(ends) if end.inertia > before.inertia * (1 + 1e-5))]
-    return [centroids(x, end.labels, k, w) for end in apart if end.inertia <= 1.02 * ends[0].inertia]
+    ends = sorted(
+        filter(None, in_threads(run, range(len(draws)), 10 * k * jury.size)), key=lambda end: end[0]
+    )
+    return [centres for inertia, centres in ends if inertia <= 1.02 * ends[0][0]]
 
 
 def _nearest(x: Floats, centres: Floats) -> Ints:
@@ -141,11 +154,9 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
     return out
 
 
-def _descend(
-    x: Floats, w: Floats, labels: Ints, k: int, max_sweeps: int, stop: float, lloyd: bool, singles: bool
-) -> Clustering:
+def _descend(x: Floats, w: Floats, labels: Ints, k: int, max_sweeps: int, stop: float) -> Clustering:
     state, sweeps = _prepare(x, w, labels, k), 0
-    for single in [False] * lloyd + [True] * singles:
+    for single in (False, True):
         for _ in range(max_sweeps):
             if time.monotonic() >= stop:
                 break

@@ -15,7 +15,7 @@ from modalopt_solvers.checker.tree import Rejected
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.kmeans import lloyd
 from modalopt_solvers.partition.linked import Linked
-from modalopt_solvers.result import relative_gap
+from modalopt_solvers.standing import Standing
 
 MOST_STORED = 1000
 """Up to this many units, a certificate holds all their squared distances."""
@@ -27,16 +27,13 @@ class Space(Units, Protocol):
         """The units, or a projection of them, to guide the search."""
 
 
-class Search:
+class Search(Standing):
     def __init__(self, space: Space, links: Links, clock: Clock, seed: int) -> None:
-        self.space, self.links, self.clock, self.random = space, links, clock, np.random.default_rng(seed)
-        self.units: Units = space
-        if len(space) <= MOST_STORED:
-            self.units = Matrix(self.distances)
+        self.space, self.links = space, links
+        self.units: Units = Matrix(self.distances) if len(space) <= MOST_STORED else space
         self.total = self.units.total_inertia
-        self.floor = ZERO_LEVEL * self.total
         self.labels: Ints | None = None
-        self.value, self.bound, self.proof, self.method = np.inf, 0.0, Node("open"), "none"
+        super().__init__(np.inf, 0.0, ZERO_LEVEL * self.total, clock, seed)
 
     @cached_property
     def distances(self) -> Floats:
@@ -50,14 +47,6 @@ class Search:
     def incumbent(self) -> Ints:
         assert self.labels is not None
         return self.labels
-
-    @property
-    def gap(self) -> float:
-        return relative_gap(self.value, self.bound, self.floor)
-
-    @property
-    def closed(self) -> bool:
-        return self.gap <= self.clock.gap or self.value == self.bound
 
     @property
     def target(self) -> float:
@@ -106,5 +95,4 @@ class Search:
     def _keep(self, proof: Node, bound: float, method: str) -> None:
         bound -= 1e-12 * self.total  # So that a checker whose sums round otherwise still reaches the claim.
         if bound > self.bound:
-            self.bound, self.proof, self.method = bound, proof, method
-            self.clock.report(self.value, self.bound)
+            self.record_bound(bound, proof, method)

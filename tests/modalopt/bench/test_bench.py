@@ -86,7 +86,8 @@ def test_a_peer_that_did_not_run_is_not_beaten():
     "solver", [s for s in registry.SOLVERS.values() if not s.missing], ids=lambda s: f"{s.kind}-{s.name}"
 )
 def test_solvers_agree(solver):
-    data = generators.discriminant(0, 2) if solver.kind == "ratio" else suites.WARM_UP[solver.kind](0)
+    small = {"ratio": generators.discriminant(0, 2), "kmeans": generators.mixture(0, 7, 3, 1)}
+    data = small.get(solver.kind) or suites.WARM_UP[solver.kind](0)
     answers = [
         one.solve(data, registry.Limits(1e-5, 30))
         for one in (solver, registry.SOLVERS[solver.kind, "modalopt"])

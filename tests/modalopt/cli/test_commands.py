@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -129,3 +130,15 @@ def test_commands_load_only_what_they_need(run, arguments, absent):
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
     )
     assert not set(absent.split()) & set(loaded.stdout.splitlines()[-1].split())
+
+
+def test_a_row_of_totals_is_no_unit(run, tmp_path):
+    (tmp_path / "rows.csv").write_text("site,x\na,1\na,2\nb,3\nb,4\nTotal,10\n")
+    assert "column sums" in run("aggregate rows.csv --by site --values x -o t.csv", 2)
+
+
+@pytest.mark.parametrize("line", ["discriminant flights.csv --labels class", "cluster flights.csv -k 2"])
+def test_a_reports_own_command_verifies_it(run, tmp_path, line):
+    run(f"{line} --certificate p.npz --report page.html")
+    command = re.search("<pre><code>modalopt (.*)</code>", (tmp_path / "page.html").read_text())[1]
+    assert "on the given data" in run(command)

@@ -40,3 +40,11 @@ def test_a_passed_deadline_still_gives_labels():
 def test_threads_do_not_change_the_result():
     points = np.random.default_rng(0).normal(size=(21_000, 2))
     assert np.array_equal(*(kmeans(points, 3, restarts=4).labels for _ in range(2)))
+
+
+def test_starts_on_samples_find_a_small_far_cluster():
+    rng = np.random.default_rng(0)
+    truth = np.r_[np.zeros(40_000, int), np.ones(40_000, int), 2, 2]
+    points = rng.normal(size=(len(truth), 2)) + np.array([[0, 0], [20, 0], [0, 2000]])[truth]
+    labels = kmeans(points, 3).labels
+    assert len(set(zip(labels, truth, strict=True))) == 3
