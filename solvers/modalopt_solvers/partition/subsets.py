@@ -55,14 +55,16 @@ def close(search: Search, n_jobs: int | None, relax: bool = True) -> None:
     prefer = "processes" if size < 96 and min(n / 10_000, clock.left / 4) > 2 else "threads"
     subsets = _resembling(search, max(2, -(-n // size)))
     proofs: list[list[Proved]] = [[] for _ in subsets]
+    shown = clock.elapsed
     while len(subsets) > 1 and len(subsets[0]) <= MOST_UNITS and not search.closed:
         try:
             jobs = _jobs(search, subsets, bool(proofs[0]), workers * relax)
             for i, proved in run_jobs(_bound, jobs, n_jobs, prefer):
                 if proved[1] > sum(bound for _, bound in proofs[i]):
                     proofs[i] = [proved]
-                if time.monotonic() - clock.start > clock.progress[-1].seconds + 1:
+                if clock.elapsed > shown + 1:
                     search.accept_subsets([proved for part in proofs for proved in part])
+                    shown = clock.elapsed
         finally:
             search.accept_subsets([proved for part in proofs for proved in part])
         if not relax or clock.left <= 0:
