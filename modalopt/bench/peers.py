@@ -34,6 +34,14 @@ def _conic_options(solver: str, side: int, accuracy: float, seconds: float) -> d
     return {"solver": solver, "time_limit": seconds}
 
 
+def _converged(problem: Any, seconds: float) -> bool:
+    """A solve that ended by itself counts even at reduced accuracy; its figure is judged like any other."""
+    return bool(
+        problem.status == "optimal"
+        or (problem.status == "optimal_inaccurate" and problem.solver_stats.solve_time < 0.9 * seconds)
+    )
+
+
 def conic(data: Matrices, limits: Limits, solver: str) -> Answer:
     """The doubly non-negative relaxation at a unit diagonal, as two half-size blocks where the symmetry allows."""
     import cvxpy as cp
@@ -53,7 +61,7 @@ def conic(data: Matrices, limits: Limits, solver: str) -> Answer:
     else:
         problem = formats.to_cvxpy(ratio)
     problem.solve(**_conic_options(solver, problem.variables()[0].shape[0], limits.gap / 10, limits.seconds))
-    return Answer(bound=problem.value if problem.status == cp.OPTIMAL else None)
+    return Answer(bound=problem.value if _converged(problem, limits.seconds) else None)
 
 
 def _global(model: Any, solver: str, limits: Limits) -> Answer:
@@ -96,7 +104,7 @@ def conic_kmeans(data: Points, limits: Limits, solver: str) -> Answer:
     while (bound or 0) < value * (1 - limits.gap) and (left := stop - time.monotonic()) > 0:
         problem = conic.model(relaxation, chosen, value)
         problem.solve(**_conic_options(solver, n, limits.gap / 10, left))
-        if problem.status != "optimal":
+        if not _converged(problem, left):
             break
         used = np.atleast_1d(problem.constraints[-1].dual_value > 1e-9) * 1.0 if len(chosen) else np.zeros(0)
         bound, chosen = (

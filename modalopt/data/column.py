@@ -132,6 +132,8 @@ class Column:
 
     def take(self, cells: Ints) -> Self:
         """The cells at the given non-negative positions."""
+        if len(cells) == len(self) and np.array_equal(cells, np.arange(len(self))):
+            return self
         counts = self.starts[cells + 1] - self.starts[cells]
         starts = np.r_[0, counts.cumsum()]
         bins = np.repeat(self.starts[cells] - starts[:-1], counts) + np.arange(starts[-1])

@@ -128,7 +128,7 @@ def branch(search: Search, gap: float) -> None:
 def _falls_short(relaxed: Relaxed, target: float, doubt: float) -> bool:
     """Whether the relaxation's optimum is above the target by much more than it is uncertain."""
     excess = relaxed.estimate - target
-    return abs(relaxed.level - relaxed.estimate) < doubt * excess and excess > relaxed.accuracy * target / 5
+    return abs(relaxed.level - relaxed.estimate) < doubt * excess and excess > relaxed.accuracy * target
 
 
 def _hyperplane(search: Search, node: Wedge, moments: Floats) -> tuple[Floats, Mirror | None]:
