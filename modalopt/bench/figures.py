@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from modalopt.bench.scoring import Table
-from modalopt.plots.canvas import Style, Target, add_legend, one_axes, style
+from modalopt.plots.canvas import Style, Target, add_legend, evenly, one_axes, style
 
 
 def performance_profile(table: Table, ax: Target = None) -> Axes:
@@ -48,6 +48,10 @@ def time_against_size(table: Table, ax: Target = None) -> Axes:
                     color=styles[name]["color"],
                 )
     axes.set(xscale="log", yscale="log", xlabel="size (coefficients, units or rows)", ylabel="seconds")
+    sizes = sorted({run.record["size"] for runs in table.values() for run in runs.values()})
+    shown = [sizes[i] for i in evenly(len(sizes), 5)]
+    axes.set_xticks(shown, [f"{size:,}" for size in shown], fontsize="small", rotation=30)
+    axes.set_xticks([], minor=True)
     dots = {name: {"color": line["color"], "marker": "o", "linestyle": ""} for name, line in styles.items()}
     add_legend(axes, dots, loc="upper left", bbox_to_anchor=(1, 1))
     return axes
