@@ -1,7 +1,8 @@
 """The three metrics on rows of distributions, each fixed by a table."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -90,13 +91,18 @@ def checked_std(table: ModalTable, variances: Floats) -> Floats:
 
 
 def aligned(table: ModalTable, variables: Sequence[str]) -> ModalTable:
-    """`table` with just these variables, in this order."""
-    present = set(table.variables)
-    if missing := [name for name in variables if name not in present]:
+    """`table` with just these variables, in this order. Letter case may differ where that leaves one choice."""
+    if table.variables == tuple(variables):
+        return table
+    present, spare = set(table.variables), defaultdict(list)
+    for name in present.difference(variables):
+        spare[name.casefold()].append(name)
+    found = [[name] if name in present else spare.pop(name.casefold(), []) for name in variables]
+    if missing := [name for name, options in zip(variables, found, strict=True) if len(options) != 1]:
         raise InputError(
             f"The table lacks {_listed(missing)}; it has {_listed(table.variables)}. Add what is missing."
         )
-    return table if table.variables == tuple(variables) else table.select(..., list(variables))
+    return replace(table.select(..., [options[0] for options in found]), variables=tuple(variables))
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -94,11 +94,11 @@ class Pencil:
         """
         if self.singular and len(self.normals):
             q, point = inner_dual(self.project, self.normals)
-            if (size := point @ self.regular @ point) > 0:
-                products = cross_products(q) * (loss / size)
-                within = self.within - self.normals.T @ products @ self.normals
-                if definite_factor(within) is not None:
-                    return Shield(within, product_arrays(products), self._spectrum(within))
+            # Where the inequalities force each other to be tight, w is 0 and the products cost nothing.
+            products = cross_products(q) * (loss / max(float(point @ self.regular @ point), loss))
+            within = self.within - self.normals.T @ products @ self.normals
+            if definite_factor(within) is not None:
+                return Shield(within, product_arrays(products), self._spectrum(within))
         return Shield(self.regular, {}, self.spectrum)
 
     def _spectrum(self, within: Floats) -> Spectrum:

@@ -39,6 +39,13 @@ def test_shifts_scales_and_order_change_no_prediction(strategy):
         first.predict(table[:, :2])
 
 
+def test_the_letter_case_of_variables_changes_no_prediction(data):
+    table, labels = data
+    estimator = mo.WassersteinDiscriminant().fit(table, labels)
+    shouted = mo.ModalTable(table.columns[::-1], table.units, ("X3", "X2", "x1"))
+    assert estimator.predict(shouted).tolist() == estimator.predict(table).tolist()
+
+
 def test_two_classes_go_to_the_nearest_barycenter_of_scores():
     table, labels = mo.datasets.flights(), np.array(mo.datasets.flights().annotations["class"])
     estimator = mo.WassersteinDiscriminant().fit(table, labels)

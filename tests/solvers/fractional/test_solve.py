@@ -171,3 +171,9 @@ def test_extreme_limits_still_give_a_solution_and_a_bound(method, limits):
 def test_extreme_scales(b, w):
     result = solve(make_ratio(SCALING_TRAP * b, np.eye(3) * w))
     assert result.status == "optimal" and result.value == pytest.approx(3 * b / w, rel=1e-12, abs=0)
+
+
+def test_a_singular_w_whose_null_direction_an_inequality_rules_out():
+    W = np.outer([3, -1, 2], [3, -1, 2])
+    result = solve(make_ratio(W, W, None, [[0, 0, -1]]))
+    assert result.status == "optimal" and result.value == pytest.approx(1)
