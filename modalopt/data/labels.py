@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from modalopt.data.table import ModalTable
+from modalopt.data.table import ModalTable, as_table
 from modalopt_solvers.arrays import Array, Ints
 from modalopt_solvers.errors import InputError
 
@@ -13,10 +13,7 @@ from modalopt_solvers.errors import InputError
 def aligned_labels(labels: Any, table: ModalTable) -> Array:
     """One label per unit, from a sequence in the table's order, the name of an annotation, or by unit name
     from a mapping or from a pandas Series that is indexed by text."""
-    if not isinstance(table, ModalTable):
-        raise InputError(
-            f"Expected a ModalTable, such as ModalTable.from_points(x); got {type(table).__name__}."
-        )
+    as_table(table)
     if isinstance(labels, str):
         if labels not in table.annotations:
             known = ", ".join(map(repr, table.annotations)) or "none"

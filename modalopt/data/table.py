@@ -152,6 +152,13 @@ class ModalTable:
         return {name: j for j, name in enumerate(self.variables)}
 
 
+def as_table(given: object) -> ModalTable:
+    """`given` itself, which must be a table."""
+    if not isinstance(given, ModalTable):
+        raise InputError(f"Expected a ModalTable; got {type(given).__name__}. See ModalTable.from_points.")
+    return given
+
+
 def place(unit: str, variable: str) -> str:
     """How errors name a cell."""
     return f"Unit {unit!r}, variable {variable!r}"

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from modalopt.curves.rows import distances_across, rows_of
 from modalopt.data.distribution import Distribution
-from modalopt.data.table import ModalTable
+from modalopt.data.table import ModalTable, as_table
 from modalopt.geometry.metric import Metric, aligned, unit_weights
 from modalopt.geometry.named import NamedArray, named
 from modalopt_solvers.errors import InputError
@@ -63,7 +63,7 @@ def cross_distances(
     weights: ArrayLike | None = None,
 ) -> NamedArray:
     """From each unit of `table` to each of `reference`, whose variables and `weights` fix the metric."""
-    check_fits(len(unit_weights(table, None)), len(unit_weights(reference, weights)))
+    check_fits(len(as_table(table)), len(unit_weights(reference, weights)))
     columns = aligned(table, reference.variables).columns
     out = distances_across(columns, reference.columns, Metric.of(reference, metric, weights).root)
     return named(out if squared else np.sqrt(out, out=out), table.units, reference.units)

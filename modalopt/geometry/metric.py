@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.curves.rows import Rows, rows_of
-from modalopt.data.table import ModalTable
+from modalopt.data.table import ModalTable, as_table
 from modalopt_solvers.arrays import EPS, Floats, as_finite
 from modalopt_solvers.errors import InputError, check_choice
 
@@ -61,8 +61,7 @@ class Metric:
 
 def unit_weights(table: ModalTable, weights: ArrayLike | None) -> Floats:
     """One weight per unit of what is checked to be a table; 1 by default."""
-    if not isinstance(table, ModalTable):
-        raise InputError(f"Expected a ModalTable; got {type(table).__name__}. See ModalTable.from_points.")
+    as_table(table)
     if weights is None:
         return np.ones(len(table))
     mass = as_finite(weights, "weights", 1)

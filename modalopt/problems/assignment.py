@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.data.packing import pack, unpack
-from modalopt.data.table import ModalTable
+from modalopt.data.table import ModalTable, as_table
 from modalopt.geometry.distances import check_fits
-from modalopt.geometry.metric import METRICS, Metric, aligned, unit_weights
+from modalopt.geometry.metric import METRICS, Metric, aligned
 from modalopt.geometry.prototypes import squared_distances
 from modalopt.problems.base import Line, Problem, in_order
-from modalopt_solvers.arrays import Floats, as_count, as_floats
+from modalopt_solvers.arrays import Floats, as_count, as_sizes
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.clock import Callback, Clock
@@ -43,11 +43,11 @@ class AssignmentProblem(Problem):
     ) -> None:
         super().__init__()
         check_choice("metric", metric, METRICS)
-        n, k = len(unit_weights(table, None)), len(unit_weights(prototypes, None))
+        n, k = len(as_table(table)), len(as_table(prototypes))
         check_fits(n, k)
         self.table, self.prototypes, self.metric = table, aligned(prototypes, table.variables), metric
-        self._least = _sizes(0 if min_size is None else min_size, "min_size", k)
-        self._most = _sizes(n if max_size is None else max_size, "max_size", k)
+        self._least = as_sizes(0 if min_size is None else min_size, "min_size", k)
+        self._most = as_sizes(n if max_size is None else max_size, "max_size", k)
 
     @cached_property
     def cost(self) -> Floats:
@@ -132,13 +132,6 @@ class AssignmentProblem(Problem):
 
         own = model(self.cost, *self.size_bounds())
         return cp.Problem(own.objective, [*own.constraints, self.sizes == cp.sum(own.variables()[0], axis=0)])
-
-
-def _sizes(given: ArrayLike, name: str, k: int) -> Floats:
-    sizes = as_floats(given, name)
-    if sizes.shape not in ((), (k,)) or not np.all((sizes >= 0) & (sizes == np.floor(sizes))):
-        raise InputError(f"{name} must be a whole number of at least 0, or {k} of them; got {given!r}.")
-    return np.full(k, sizes)
 
 
 def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:

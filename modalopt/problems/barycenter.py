@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modalopt.data.table import ModalTable
-from modalopt.geometry.metric import unit_weights
+from modalopt.data.table import ModalTable, as_table
 from modalopt.geometry.statistics import Barycenter
 from modalopt.problems.base import Line, in_order
 from modalopt.problems.centroid import QuantileProblem, options_of
@@ -38,7 +37,7 @@ class BarycenterProblem(QuantileProblem):
         levels: ArrayLike | None = None,
         metric: str = "wasserstein",
     ) -> None:
-        codes = np.zeros(len(unit_weights(table, None)), np.int64)
+        codes = np.zeros(len(as_table(table)), np.int64)
         super().__init__(table, codes, (table.variables,), metric, weights, levels)
 
     def statement(self) -> list[Line]:

@@ -10,8 +10,8 @@ import numpy as np
 from modalopt.clustering.search import search
 from modalopt.clustering.space import GRAM_LIMIT, UnitSpace
 from modalopt.data.packing import pack, unpack
-from modalopt.data.table import ModalTable
-from modalopt.geometry.metric import METRICS, unit_weights
+from modalopt.data.table import ModalTable, as_table
+from modalopt.geometry.metric import METRICS
 from modalopt.geometry.scatter import cell_means
 from modalopt.problems.base import Line, Problem, in_order
 from modalopt_solvers.archive import PathLike
@@ -52,7 +52,7 @@ class KMeansProblem(Problem):
     ) -> None:
         super().__init__()
         check_choice("metric", metric, METRICS)
-        if as_count(k, "k") > len(unit_weights(table, None)):
+        if as_count(k, "k") > len(as_table(table)):
             raise InputError(
                 f"Cannot make k = {k} clusters of {len(table)} units; ask for at most {len(table)}."
             )

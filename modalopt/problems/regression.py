@@ -15,8 +15,8 @@ from scipy.linalg import block_diag, solve_triangular
 
 from modalopt.data.column import Column
 from modalopt.data.packing import pack, unpack
-from modalopt.data.table import ModalTable
-from modalopt.geometry.metric import aligned, unit_weights
+from modalopt.data.table import ModalTable, as_table
+from modalopt.geometry.metric import aligned
 from modalopt.geometry.scatter import ClassMoments, score
 from modalopt.problems.base import Line, in_order
 from modalopt.problems.coordinates import Classes
@@ -48,7 +48,7 @@ class Regression:
 
     def predict(self, table: ModalTable) -> ModalTable:
         """Each unit's fitted distribution, as a table of one variable."""
-        unit_weights(table, None)
+        as_table(table)
         scores = score(aligned(table, self.variables), self.a, self.b, self.centres)
         return ModalTable((_shifted(scores, self.level),), table.units, (self.response,))
 
@@ -219,7 +219,7 @@ def fit_index(misfit: float, total: float) -> float:
 
 def split_response(table: ModalTable, response: str | ModalTable) -> tuple[ModalTable, ModalTable]:
     """The predictors and the response. Two tables with the same unit names are matched by name."""
-    unit_weights(table, None)
+    as_table(table)
     if isinstance(response, str):
         chosen, others = aligned(table, [response]), [name for name in table.variables if name != response]
         if not others:

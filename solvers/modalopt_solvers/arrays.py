@@ -51,3 +51,11 @@ def as_amount(value: object, name: str, most: float = sys.float_info.max) -> flo
     if not isinstance(value, Real) or not 0 <= float(value) <= most:
         raise InputError(f"{name} must be a finite number of at least 0; got {value!r}.")
     return float(value)
+
+
+def as_sizes(given: object, name: str, k: int) -> Floats:
+    """A size for each of k clusters, from one whole number or k of them. Infinity counts as whole."""
+    sizes = as_floats(given, name)
+    if sizes.shape not in ((), (k,)) or not np.all((sizes >= 0) & (sizes == np.floor(sizes))):
+        raise InputError(f"{name} must be a whole number of at least 0, or {k} of them; got {given!r}.")
+    return np.full(k, sizes)

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
-from modalopt_solvers.arrays import Floats, Ints, as_finite, as_floats
+from modalopt_solvers.arrays import Floats, Ints, as_finite, as_sizes
 from modalopt_solvers.errors import InputError
 
 
@@ -27,10 +27,7 @@ def size_bounds(n: int, k: int, min_size: ArrayLike | None, max_size: ArrayLike 
     """The least and greatest size of each of k clusters, checked to admit n units."""
 
     def checked(given: ArrayLike, name: str) -> Ints:
-        sizes = as_floats(given, name)
-        if sizes.shape not in ((), (k,)) or not np.all((sizes >= 0) & (sizes == np.floor(sizes))):
-            raise InputError(f"{name} must be a whole number of at least 0, or {k} of them; got {given!r}.")
-        return np.broadcast_to(np.minimum(sizes, n + 1), k).astype(np.int64)
+        return np.minimum(as_sizes(given, name, k), n + 1).astype(np.int64)
 
     least = checked(0 if min_size is None else min_size, "min_size")
     most = np.minimum(checked(n if max_size is None else max_size, "max_size"), n)
