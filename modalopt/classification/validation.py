@@ -74,8 +74,7 @@ def fit_with_ridge(
     if ridge == "cv":
         codes = encode_labels(labels, table)[1]
         groups = None if groups is None else aligned_labels(groups, table)
-        most = np.bincount(codes).max() if groups is None else len(np.unique(groups))
-        tests = _folds(codes, groups, int(np.clip(most, 2, 5)), options.get("seed", 0))
+        tests = _folds(codes, groups, int(np.clip(_most_folds(codes, groups), 2, 5)), options.get("seed", 0))
         job = partial(
             _held_out,
             table=table,
@@ -91,12 +90,15 @@ def fit_with_ridge(
     return fit(problem, strategy, options, n_jobs), problem.ridge
 
 
+def _most_folds(codes: Ints, groups: Array | None) -> int:
+    largest = int(np.bincount(codes).max())
+    return largest if groups is None else min(largest, len(np.unique(groups)))
+
+
 def _folds(codes: Ints, groups: Array | None, count: int, seed: int) -> list[Ints]:
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-    most = (
-        np.bincount(codes).max() if groups is None else min(np.bincount(codes).max(), len(np.unique(groups)))
-    )
+    most = _most_folds(codes, groups)
     if as_count(count, "The number of folds", 2) > most:
         raise InputError(f"These classes and groups allow at most {most} folds; got {count}.")
     kind = StratifiedKFold if groups is None else StratifiedGroupKFold

@@ -149,6 +149,13 @@ def test_a_cross_validated_ridge_helps_wide_data():
     assert chosen.score(table[40:], labels[40:]) > plain.score(table[40:], labels[40:]) + 0.05
 
 
+def test_a_grouped_choice_of_ridge_takes_no_more_folds_than_the_classes_allow():
+    labels = np.arange(8) % 2
+    table = mo.ModalTable.from_points(np.random.default_rng(0).normal(size=(8, 2)) + 9 * labels[:, None])
+    estimator = mo.WassersteinDiscriminant(ridge="cv").fit(table, labels, groups=np.arange(8))
+    assert estimator.predict(table).tolist() == labels.tolist()
+
+
 def test_scikit_learn_tools_take_tables(data):
     table, labels = data
     pipeline = make_pipeline(mo.WassersteinDiscriminant("cldf"), mo.WassersteinDiscriminant())
