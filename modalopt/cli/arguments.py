@@ -107,6 +107,7 @@ def parser() -> ArgumentParser:
         "--data", dest="table", metavar="TABLE", help="also check that the proof is about this table"
     )
     sub.add_argument("--labels", **labels)
+    sub.add_argument("--model", metavar="MODEL", help="also check that this saved model is the certified one")
     sub.add_argument("--exact", action="store_true", help="use rational arithmetic")
     _reading(sub)
 
