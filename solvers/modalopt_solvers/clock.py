@@ -40,7 +40,9 @@ class Clock:
         self.start = time.monotonic() if started is None else started
         self.deadline = self.start + min(limit, 1e9)
         self.progress: list[Progress] = []
-        self.interrupted = False
+        self.limit, self.interrupted = limit, False
+        self.ran_out = False
+        """Whether some step was given up for lack of time."""
 
     @property
     def elapsed(self) -> float:
@@ -53,7 +55,13 @@ class Clock:
     def tick(self, reserve: float = 0) -> None:
         """Stop the search once less than `reserve` seconds are left."""
         if self.left <= reserve:
+            self.ran_out = True
             raise OutOfTime
+
+    def allows(self, seconds: float) -> bool:
+        """Whether to begin a step of about this length."""
+        self.ran_out |= seconds > self.left
+        return seconds <= self.left
 
     def report(self, value: float, bound: float) -> None:
         self.progress.append(Progress(self.elapsed, value, bound))

@@ -31,7 +31,8 @@ def result_html(result: Any) -> str:
     """The figures of a `Result`, and the non-zero rows of any coefficients that it holds by name."""
     header = [type(result).__name__, "value", "bound", "gap", "proof", "seconds"]
     claim = [f"{result.value:.9g}", f"{result.bound:.9g}", f"{result.gap:.1e}"]
-    tables = [html_table(header, [[result.status, *claim, result.method, f"{result.seconds:.2f}"]])]
+    figures = [result.status, *claim, result.method, f"{result.seconds:.2f}"]
+    tables = [html_table(header, [figures], result.reason)]
     named = {field: values for field, values in vars(result).items() if isinstance(values, Mapping)}
     names = dict.fromkeys(name for values in named.values() for name in values)
     rows = [[name, *(values.get(name, "") for values in named.values())] for name in names]

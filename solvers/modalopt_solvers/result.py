@@ -10,6 +10,12 @@ from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.clock import Clock, Progress
 from modalopt_solvers.display import result_html
 
+NO_EXACT_POINT = (
+    "No point was found that satisfies the constraints exactly, and no proof that there is none. They are "
+    "probably tight or contradictory to a few digits more than rounding explains: loosen one a little, or "
+    "write it as an equality."
+)
+
 
 class Status(StrEnum):
     OPTIMAL = "optimal"
@@ -44,11 +50,21 @@ class Result:
     progress: tuple[Progress, ...] = field(default=(), repr=False)
     interrupted: bool = field(default=False, repr=False)
     """Whether Ctrl-C ended the solve."""
+    reason: str = ""
+    """Why a `feasible` or `unknown` solve stopped, and what to do about it. Empty for the other statuses."""
 
     @classmethod
     def of(
-        cls, status: Status, gap: float, method: str, certificate: Certificate, clock: Clock, **solution: Any
+        cls,
+        status: Status,
+        gap: float,
+        method: str,
+        certificate: Certificate,
+        clock: Clock,
+        obstacle: str,
+        **solution: Any,
     ) -> Self:
+        """`obstacle` is the reason of an unfinished solve that was stopped neither by the clock nor by Ctrl-C."""
         claim: dict[str, Any] = {
             "value": float(certificate.value),
             "bound": float(certificate.bound),
@@ -59,16 +75,29 @@ class Result:
             "progress": tuple(clock.progress),
             "interrupted": clock.interrupted,
         }
+        if status in (Status.FEASIBLE, Status.UNKNOWN):
+            record["reason"] = _stopped_by(clock) or obstacle
         return cls(status=status, gap=float(gap), method=method, **claim | record | solution)
 
     def summary(self) -> dict[str, Any]:
         """The figures as JSON values, with None for those that are not finite."""
         figures = {name: getattr(self, name) for name in ("value", "bound", "gap", "seconds")}
         finite = {name: float(figure) if np.isfinite(figure) else None for name, figure in figures.items()}
-        return {"status": str(self.status), **finite, "method": self.method}
+        return {"status": str(self.status), **finite, "method": self.method, "reason": self.reason}
 
     def _repr_html_(self) -> str:
         return result_html(self)
+
+
+def _stopped_by(clock: Clock) -> str:
+    if clock.interrupted:
+        return "Ctrl-C stopped the solve."
+    if clock.ran_out or clock.left <= 0:
+        return (
+            f"The time limit of {clock.limit:g} s left no room for another step. Raise it, or ask for a "
+            "wider gap."
+        )
+    return ""
 
 
 def relative_gap(value: float, bound: float, floor: float) -> float:

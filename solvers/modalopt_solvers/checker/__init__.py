@@ -1,7 +1,6 @@
 """The independent checker. It trusts nothing in a certificate and calls no solver."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
@@ -12,22 +11,14 @@ from modalopt_solvers.checker import partition, ratio
 from modalopt_solvers.checker.arithmetic import Ball, Enclosure
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Rejected, demand
+from modalopt_solvers.checker.verdict import Findings, Verdict
+
+__all__ = ["Verdict", "check", "usual_gap"]
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """What the checker found. `value` and `bound` are its own numbers, and NaN for a rejection or a bundle."""
-
-    valid: bool
-    value: float = np.nan
-    bound: float = np.nan
-    reason: str = ""
-    claim: str = ""
-    """The problem that the figures are about, with the constraints that the certificate brings to it."""
-    parts: tuple["Verdict", ...] = ()
-
-    def __bool__(self) -> bool:
-        return self.valid
+def usual_gap(kind: str) -> float:
+    """The gap within which a claim of this kind counts as optimal: the one that its solve asks for by default."""
+    return 1e-4 if kind == "partition" else 1e-6
 
 
 def check(certificate: Certificate, *, exact: bool = False, units: partition.Units | None = None) -> Verdict:
@@ -35,7 +26,7 @@ def check(certificate: Certificate, *, exact: bool = False, units: partition.Uni
 
     A claim about k-means is checked on `units` instead, if they are given.
     """
-    claims: dict[str, Callable[[Certificate, type[Enclosure]], tuple[float, float, str]]] = {
+    claims: dict[str, Callable[[Certificate, type[Enclosure]], Findings]] = {
         "ratio": ratio.check,
         "partition": partial(partition.check, units=units),
         # These two load scipy.sparse, which the others do without.
@@ -45,15 +36,9 @@ def check(certificate: Certificate, *, exact: bool = False, units: partition.Uni
     try:
         demand(certificate.kind in claims, f"{certificate.kind!r} is not a known kind of claim")
         with np.errstate(all="ignore"):
-            value, bound, claim = claims[certificate.kind](certificate, Rational if exact else Ball)
+            findings = claims[certificate.kind](certificate, Rational if exact else Ball)
     except Rejected as rejection:
         return Verdict(False, reason=str(rejection))
     except (ArithmeticError, np.linalg.LinAlgError) as error:
         return Verdict(False, reason=f"a step of the proof cannot be carried out ({error})")
-    return Verdict(
-        True,
-        float(value),
-        float(bound),
-        "the solution attains the value and the proof gives the bound",
-        claim,
-    )
+    return Verdict.of(findings, maximise=certificate.kind == "ratio", tolerance=usual_gap(certificate.kind))

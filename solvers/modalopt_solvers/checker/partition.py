@@ -7,10 +7,11 @@ import numpy as np
 
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.certificate import Certificate, Node
-from modalopt_solvers.checker import peng_wei
+from modalopt_solvers.checker import peng_wei, wording
 from modalopt_solvers.checker.arithmetic import Enclosure
 from modalopt_solvers.checker.links import Links
 from modalopt_solvers.checker.tree import demand, leaf_bounds, read, read_indices
+from modalopt_solvers.checker.verdict import Findings
 
 NEAR = 1e-9
 """How far a stated value may be from the recomputed one, relatively."""
@@ -55,11 +56,9 @@ class Matrix:
         return float((within / np.bincount(labels)[labels]).sum() / 2)
 
 
-def check(
-    certificate: Certificate, number: type[Enclosure], units: Units | None = None
-) -> tuple[float, float, str]:
+def check(certificate: Certificate, number: type[Enclosure], units: Units | None = None) -> Findings:
     """On the stored distances or, for a certificate too large to hold them, on `units`."""
-    arrays = certificate.arrays
+    arrays, source = certificate.arrays, "with the distances between the given units"
     if units is None:
         demand(
             "distances" in arrays, "the distances are missing; modalopt.verify rebuilds them from the table"
@@ -70,21 +69,20 @@ def check(
         )
         units = Matrix(read(arrays, "distances", *[len(read(arrays, "distances", None, None))] * 2))
         demand(units.distances >= 0, "a squared distance is negative")
+        source = f"with the certificate's squared distances ({wording.fingerprint(units.distances)})"
     n = len(units)
     k, (must, cannot) = (
         int(read_indices(arrays, "k", n + 1)),
         (read_indices(arrays, name, n, None, 2) for name in ("must", "cannot")),
     )
     demand(k > 0, "k is not positive")
-    value = np.inf
+    value, floor, solution = np.inf, ZERO_LEVEL * units.total_inertia, {}
     if "labels" in arrays:
         labels = read_indices(arrays, "labels", k, n)
         demand(np.bincount(labels, minlength=k), "a cluster is empty")
         demand(np.r_[np.equal(*labels[must].T), np.not_equal(*labels[cannot].T)], "the labels break a link")
-        value = units.inertia(labels)
-    close = value < np.inf and abs(value - certificate.value) <= NEAR * max(
-        value, ZERO_LEVEL * units.total_inertia
-    )
+        value, solution = units.inertia(labels), {"labels": labels.tolist()}
+    close = value < np.inf and abs(value - certificate.value) <= NEAR * max(value, floor)
     demand(
         close or value == certificate.value, f"the labels' inertia is {value!r}, not {certificate.value!r}"
     )
@@ -105,11 +103,12 @@ def check(
         bound = proven(distances, Links.of(n, k, must, cannot), certificate.proof, number)
     demand(bound >= certificate.bound, f"the proof gives the bound {bound!r}, not {certificate.bound!r}")
     demand(certificate.bound <= min(value, certificate.value), "the value lies beyond the bound")
-    return (
-        value,
-        certificate.bound,
-        f"{k} clusters of {n} units, {len(must)} must-links, {len(cannot)} cannot-links",
-    )
+    problem = [
+        f"minimise the inertia of {wording.counted(n, 'unit')} within {wording.counted(k, 'cluster')}",
+        source,
+        *wording.links(must, cannot, "unit {}".format),
+    ]
+    return Findings(value, certificate.bound, floor, solution, problem)
 
 
 def _block(units: Units, rows: Ints) -> Floats:

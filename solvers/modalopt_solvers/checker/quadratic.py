@@ -16,11 +16,13 @@ from scipy import sparse
 
 from modalopt_solvers.arrays import Array, Bools, Floats
 from modalopt_solvers.certificate import Certificate, Node
+from modalopt_solvers.checker import wording
 from modalopt_solvers.checker.arithmetic import Enclosure
 from modalopt_solvers.checker.polyhedron import Polyhedron, read_sparse, stored, times
 from modalopt_solvers.checker.ratio import NEAR
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Arrays, Rejected, demand, leaf_bounds, read, read_multipliers
+from modalopt_solvers.checker.verdict import Findings
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +70,24 @@ class Quadratic:
         return 1e-6 * float(self.constant + self.target @ self.target + self.diagonal @ self.centre**2)
 
 
-def check(certificate: Certificate, number: type[Enclosure]) -> tuple[float, float, str]:
-    """The value, recomputed; the bound, if the proof reaches it; and what they are about."""
-    problem, value = Quadratic.read(certificate.arrays), np.inf
+def check(certificate: Certificate, number: type[Enclosure]) -> Findings:
+    """The value is recomputed. The bound is the stated one, which the proof must reach."""
+    problem, value, solution = Quadratic.read(certificate.arrays), np.inf, {}
     if "x" in certificate.arrays:
-        value = attained(problem, read(certificate.arrays, "x", len(problem.centre)), number)
+        value, point = attained(problem, read(certificate.arrays, "x", len(problem.centre)), number)
+        solution = {"x": point.tolist()}
     check_figures(certificate, value, proven(problem, certificate.proof, number), problem.zero_level)
+    return Findings(value, certificate.bound, problem.zero_level, solution, _stated(problem))
+
+
+def _stated(problem: Quadratic) -> list[str]:
     rows, columns = problem.feasible.rows.shape
-    return value, certificate.bound, f"a convex QP in {columns} variables with {rows} constraints"
+    return [
+        f"minimise a constant plus a sum of squares in {wording.counted(columns, 'variable')}, "
+        f"under {wording.counted(rows, 'linear constraint')}",
+        f"with the certificate's constant {wording.number(problem.constant)} and its matrices "
+        f"({wording.fingerprint(*problem.arrays().values())})",
+    ]
 
 
 def check_figures(certificate: Certificate, value: float, bound: float, floor: float) -> None:
@@ -88,8 +100,8 @@ def check_figures(certificate: Certificate, value: float, bound: float, floor: f
     demand(certificate.bound <= certificate.value, "the value lies beyond the bound")
 
 
-def attained(problem: Quadratic, x: Floats, number: type[Enclosure]) -> float:
-    """The objective at an exactly feasible point near x."""
+def attained(problem: Quadratic, x: Floats, number: type[Enclosure]) -> tuple[float, Floats]:
+    """The objective at an exactly feasible point near x, and that point rounded to floats."""
     exact = problem.feasible.point_near(x, np.ones(len(x)))
     if exact is None or not np.all(np.abs(exact.mid - x) <= NEAR * np.abs(x).max(initial=1)):
         raise Rejected("no exactly feasible point lies near the solution")
@@ -102,7 +114,7 @@ def attained(problem: Quadratic, x: Floats, number: type[Enclosure]) -> float:
         and number is not Rational
     ):
         return attained(problem, x, Rational)
-    return float(value.mid)
+    return float(value.mid), exact.mid
 
 
 def proven(problem: Quadratic, proof: Node, number: type[Enclosure]) -> float:

@@ -4,11 +4,12 @@ import numpy as np
 
 from modalopt_solvers.arrays import EPS, Floats, Ints
 from modalopt_solvers.certificate import Certificate, Node
-from modalopt_solvers.checker import directions, faces, products
-from modalopt_solvers.checker.arithmetic import Enclosure
+from modalopt_solvers.checker import directions, faces, products, wording
+from modalopt_solvers.checker.arithmetic import Ball, Enclosure
 from modalopt_solvers.checker.cone import Cone, Ratio, reduce
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Rejected, demand, leaf_bounds, read
+from modalopt_solvers.checker.verdict import Findings
 
 NEAR = 1e-8
 """How far x may be from an exactly feasible point, and a stated value from the true one, relatively."""
@@ -20,15 +21,14 @@ LEAVES = {
 }
 
 
-def check(certificate: Certificate, number: type[Enclosure]) -> tuple[float, float, str]:
-    """The value and the bound, both recomputed, and what they are about."""
+def check(certificate: Certificate, number: type[Enclosure]) -> Findings:
+    """The value and the bound are both recomputed."""
     ratio = Ratio.read(certificate.arrays)
-    value = -np.inf
+    value, floor, solution = -np.inf, 1.0, {}
     if "x" in certificate.arrays:
-        value = attained(ratio, read(certificate.arrays, "x", len(ratio.B)), number)
-    close = np.isfinite(value) and abs(value - certificate.value) <= NEAR * max(
-        abs(value), zero_level(ratio, certificate.arrays["x"])
-    )
+        value, point = attained(ratio, read(certificate.arrays, "x", len(ratio.B)), number)
+        floor, solution = zero_level(ratio, point), {"x": point.tolist()}
+    close = np.isfinite(value) and abs(value - certificate.value) <= NEAR * max(abs(value), floor)
     demand(
         close or value == certificate.value, f"the solution's value is {value!r}, not {certificate.value!r}"
     )
@@ -37,11 +37,20 @@ def check(certificate: Certificate, number: type[Enclosure]) -> tuple[float, flo
         bound = proven(reduce(ratio, certificate.arrays, number)[0], certificate.proof)
     demand(bound <= certificate.bound, f"the proof gives the bound {bound!r}, not {certificate.bound!r}")
     demand(max(value, certificate.value) <= bound, "the value lies beyond the bound")
-    return (
-        value,
-        bound,
-        f"a ratio in {len(ratio.B)} coefficients, {len(ratio.A)} equalities, {len(ratio.G)} inequalities",
-    )
+    return Findings(value, bound, floor, solution, _stated(ratio))
+
+
+def _stated(ratio: Ratio) -> list[str]:
+    entries = [f"x[{i}]" for i in range(len(ratio.B))]
+    signs = "subject to x >= 0"
+    if not ratio.signed.all():
+        signs += f", except for {', '.join(entries[i] for i in np.flatnonzero(~ratio.signed))}"
+    return [
+        f"maximise x'Bx / x'Wx in {wording.counted(len(entries), 'coefficient')}",
+        f"with the certificate's B and W ({wording.fingerprint(ratio.B, ratio.W)})",
+        signs,
+        *wording.cone(ratio.A, ratio.G, entries),
+    ]
 
 
 def proven(cone: Cone, proof: Node) -> float:
@@ -61,11 +70,15 @@ def zero_level(ratio: Ratio, x: Floats) -> float:
     )
 
 
-def attained(ratio: Ratio, x: Floats, number: type[Enclosure]) -> float:
-    """The ratio at an exactly feasible point near x, or infinity if x'Wx is zero to rounding and x'Bx is not."""
+def attained(ratio: Ratio, x: Floats, number: type[Enclosure]) -> tuple[float, Floats]:
+    """The ratio at an exactly feasible point near x, and that point rounded to floats.
+
+    The ratio is infinite if x'Wx is zero to rounding and x'Bx is not.
+    """
     size = np.abs(x / ratio.scale).max()
     demand(0 < size < np.inf, "the solution is zero or out of range")
-    x = np.ldexp(x, -np.frexp(size)[1])
+    exponent = np.frexp(size)[1]
+    x = np.ldexp(x, -exponent)
     support = np.flatnonzero(x)
     demand(x[ratio.signed] >= 0, "the solution has a negative coefficient")
     exact = _feasible(ratio, x, support)
@@ -73,6 +86,8 @@ def attained(ratio: Ratio, x: Floats, number: type[Enclosure]) -> float:
         exact = _feasible(ratio, x, support := np.arange(len(x)))
     if exact is None:
         raise Rejected("no exactly feasible point lies near the solution")
+    found = np.zeros(len(x))
+    found[support] = np.ldexp(Ball.of(exact).mid, exponent)
     forms = [form[np.ix_(support, support)] for form in (ratio.B, ratio.W)]
     top_size, bottom_size = (np.abs(x[support]) @ np.abs(form) @ np.abs(x[support]) for form in forms)
     demand(top_size + bottom_size < np.inf, "the solution is out of range")
@@ -83,12 +98,12 @@ def attained(ratio: Ratio, x: Floats, number: type[Enclosure]) -> float:
         if bottom.upper <= rounding:
             demand(bottom.lower >= -1e-8 * bottom_size - rounding, "x'Wx is negative")
             demand(top.lower > NEAR * top_size + 2.0**-100, "the solution's score has no variance")
-            return np.inf
+            return np.inf, found
         if all(part.upper - part.lower <= NEAR / 4 * abs(part.mid) for part in (top, bottom)):
             break
     value = float(top.mid / bottom.mid)
     demand(np.isfinite(value), "the solution is out of range")
-    return value
+    return value, found
 
 
 def _feasible(ratio: Ratio, x: Floats, support: Ints) -> Rational | Floats | None:

@@ -9,14 +9,16 @@ import numpy as np
 
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Certificate, Node
+from modalopt_solvers.checker import wording
 from modalopt_solvers.checker.arithmetic import Enclosure
 from modalopt_solvers.checker.quadratic import check_figures
 from modalopt_solvers.checker.tree import Arrays, demand, leaf_bounds, read, read_indices, read_multipliers
+from modalopt_solvers.checker.verdict import Findings
 
 
-def check(certificate: Certificate, number: type[Enclosure]) -> tuple[float, float, str]:
-    """The value, recomputed; the bound, if the proof reaches it; and what they are about."""
-    arrays, value = certificate.arrays, np.inf
+def check(certificate: Certificate, number: type[Enclosure]) -> Findings:
+    """The value is recomputed. The bound is the stated one, which the proof must reach."""
+    arrays, value, solution = certificate.arrays, np.inf, {}
     cost = read(arrays, "cost", None, None)
     demand(cost.size > 0 and cost.min() >= 0, "the costs are empty or negative")
     n, k = cost.shape
@@ -26,10 +28,15 @@ def check(certificate: Certificate, number: type[Enclosure]) -> tuple[float, flo
         sizes = np.bincount(labels, minlength=k)
         demand((least <= sizes) & (sizes <= most), "a cluster's size is out of bounds")
         value = float(number.of(cost[np.arange(n), labels]).sum().mid)
+        solution = {"labels": labels.tolist()}
     bound = proven(cost, least, most, certificate.proof, number)
     check_figures(certificate, value, bound, zero_level(cost))
-    sizes_text = f"at least {least.min():g} and at most {most.max():g}"
-    return value, certificate.bound, f"an assignment of {n} units to {k} clusters of {sizes_text}"
+    problem = [
+        f"minimise the cost of assigning {wording.counted(n, 'unit')} to {wording.counted(k, 'cluster')}",
+        f"with the certificate's costs ({wording.fingerprint(cost)})",
+        *wording.size_bounds(least, most, map(str, range(k))),
+    ]
+    return Findings(value, certificate.bound, zero_level(cost), solution, problem)
 
 
 def zero_level(cost: Floats) -> float:

@@ -10,6 +10,11 @@ from modalopt_solvers.certificate import Certificate, Node
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.result import Status, relative_gap
 
+INACCURATE = (
+    "The solver's multipliers were not accurate enough to prove this gap. Rescale or centre the variables, "
+    "or ask for a wider gap."
+)
+
 
 def allowance(value: float, floor: float, gap: float) -> float:
     """How much of a bound may be given up, so that its proof also holds on data that were rounded otherwise."""
@@ -26,7 +31,7 @@ def conclude(
     floor: float,
     clock: Clock,
 ) -> dict[str, Any]:
-    """The arguments of `Result.of` but the method, for a minimum that cannot be negative."""
+    """The arguments of `Result.of` but the method and the obstacle, for a minimum that cannot be negative."""
     bound = max(min(bound, value) - allowance(value, floor, clock.gap), 0.0)
     gap = relative_gap(value, bound, floor or np.finfo(float).tiny)
     clock.report(value, bound)

@@ -11,9 +11,9 @@ from modalopt_solvers.checker.arithmetic import Ball
 from modalopt_solvers.checker.quadratic import Quadratic, attained, proven
 from modalopt_solvers.checker.tree import Rejected
 from modalopt_solvers.clock import Clock
-from modalopt_solvers.convex.conclusion import allowance, conclude
+from modalopt_solvers.convex.conclusion import INACCURATE, allowance, conclude
 from modalopt_solvers.errors import check_choice
-from modalopt_solvers.result import Result
+from modalopt_solvers.result import NO_EXACT_POINT, Result
 
 METHODS = ("auto", "cvxpy")
 
@@ -38,7 +38,7 @@ class Search:
 
     def offer_point(self, x: Floats) -> None:
         with suppress(Rejected, ArithmeticError):
-            if np.isfinite(x).all() and (value := attained(self.problem, x, Ball)) < self.value:
+            if np.isfinite(x).all() and (value := attained(self.problem, x, Ball)[0]) < self.value:
                 self.x, self.value = x, value
 
     def offer_proof(self, proof: Node) -> None:
@@ -66,7 +66,12 @@ def solve(
     fields = conclude(
         "quadratic", arrays, search.proof, search.value, search.bound, problem.zero_level, clock
     )
-    return QuadraticResult.of(**fields, method="farkas" if search.bound == np.inf else method, x=search.x)
+    return QuadraticResult.of(
+        **fields,
+        obstacle=NO_EXACT_POINT if search.x is None else INACCURATE,
+        method="farkas" if search.bound == np.inf else method,
+        x=search.x,
+    )
 
 
 def _iterate(search: Search, inward: tuple[Floats, Floats] | None) -> None:

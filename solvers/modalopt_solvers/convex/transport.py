@@ -11,7 +11,7 @@ from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.arithmetic import Ball
 from modalopt_solvers.checker.transport import proven, zero_level
 from modalopt_solvers.clock import Clock
-from modalopt_solvers.convex.conclusion import conclude
+from modalopt_solvers.convex.conclusion import INACCURATE, conclude
 from modalopt_solvers.errors import check_choice
 from modalopt_solvers.result import Result
 
@@ -57,6 +57,7 @@ def solve(cost: Floats, least: Floats, most: Floats, clock: Clock, method: str =
     bound = proven(cost, least, most, proof, Ball)
     return AssignmentResult.of(
         **conclude("transport", arrays, proof, value, bound, zero_level(cost), clock),
+        obstacle="HiGHS found no optimal assignment. Use the method auto." if labels is None else INACCURATE,
         method=method,
         labels=labels,
         sizes=None if labels is None else np.bincount(labels, minlength=k),

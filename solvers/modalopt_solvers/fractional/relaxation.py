@@ -35,7 +35,7 @@ def relax(search: Search, gap: float, branches: Floats) -> Iterator[Relaxed]:
     normals = np.vstack([pencil.normals, branches])
     # Products of dense rows fill the conic problem in, and SCS cannot be stopped while it is set up.
     entries = float(np.count_nonzero(normals)) ** 2
-    if entries > MOST_ENTRIES or 4e-6 * entries + 3e-9 * pencil.size**3 > search.clock.left:
+    if entries > MOST_ENTRIES or not search.clock.allows(4e-6 * entries + 3e-9 * pencil.size**3):
         return
     bases, twin = _blocks(search, branches)
     first, second = np.triu_indices(len(normals), 1)

@@ -29,6 +29,10 @@ class Search(Standing):
         self.history: list[float] = []
         self.hint: Floats | None = None
         """An unchecked x from outside, to start from."""
+        self.singular = False
+        """Whether W is singular to rounding on the reduced cone."""
+        self.widened = False
+        """Whether rounding has forced some bound to a wider gap than was asked for."""
 
     def work_on(self, reduction: Reduction, pencil: Pencil, step: Step | None = None) -> None:
         self.reduction, self.pencil, self.step = reduction, pencil, step or active_set_step(pencil)
@@ -55,7 +59,7 @@ class Search(Standing):
     def _keep(self, path: list[tuple[float, Floats]]) -> bool:
         x = self.reduction.restore(path[-1][1])
         try:
-            value = attained(self.ratio, x, Ball)
+            value, _ = attained(self.ratio, x, Ball)
         except Rejected:
             return False
         self.summit, self.point = path[-1]

@@ -19,11 +19,13 @@ from modalopt_solvers.fractional import dinkelbach, directions, faces, spectral
 from modalopt_solvers.fractional.pencil import Pencil, definite_factor, is_singular
 from modalopt_solvers.fractional.presolve import Reduction
 from modalopt_solvers.fractional.search import Improved, Search
-from modalopt_solvers.result import Result, Status
+from modalopt_solvers.result import NO_EXACT_POINT, Result, Status
 from modalopt_solvers.workers import blas_threads
 
 METHODS = ("auto", "dinkelbach", "sdp", "directions", "hyperplanes", "faces", "pyomo")
 SMALLEST_GAP = 1e-13
+ROUNDING_GAP = 1e-8
+"""A gap that stays open below this is put down to rounding, and not to a weak bound."""
 
 Bound = Callable[[Search, float], bool | None]
 """Tries to prove the level for a gap: True if it did, False if rounding got in the way, None if it gave up."""
@@ -80,7 +82,31 @@ def solve(
     certificate = search.certificate()
     status = Status.UNBOUNDED if search.value == np.inf else Status.of(search.x is not None, search.closed)
     solution = {"x": certificate.arrays.get("x"), "history": tuple(search.history), "claim": claim}
-    return FractionalResult.of(status, search.gap, search.method, certificate, clock, **solution)
+    return FractionalResult.of(
+        status, search.gap, search.method, certificate, clock, _obstacle(search, method), **solution
+    )
+
+
+def _obstacle(search: Search, method: str) -> str:
+    """What kept the gap open, if time did not."""
+    if search.x is None:
+        return NO_EXACT_POINT
+    if (
+        method not in ("auto", "directions", "hyperplanes", "pyomo")
+        and search.gap > ROUNDING_GAP
+        and not search.singular
+    ):
+        return (
+            f"The method {method} has no tighter bound for this problem. Use the method auto, which branches."
+        )
+    if search.singular:
+        return (
+            "W is singular to rounding in a feasible direction, so no tighter bound could be proved. Use fewer "
+            "variables or, for a discriminant, a ridge."
+        )
+    if search.widened or search.gap <= ROUNDING_GAP:
+        return "Rounding errors did not let the proof reach this gap. Ask for a wider one."
+    return f"The proof outgrew the size that the method {method} allows. Try another method, or a wider gap."
 
 
 def _ask(ratio: Ratio, solver: str, clock: Clock) -> tuple[Floats | None, float]:
@@ -98,6 +124,7 @@ def _attempt(search: Search, reduction: Reduction, singular: bool, method: str, 
         search.accept(Node("products"), "farkas")
         return
     pencil, clock = Pencil(reduction.cone, singular), search.clock
+    search.singular = singular
     search.work_on(reduction, pencil, dinkelbach.cvxpy_step(pencil, solver) if solver else None)
     with clock.stoppable():
         _search_locally(search, thorough=method == "dinkelbach" or singular)
@@ -167,4 +194,5 @@ def _tighten(search: Search, bound: Bound) -> bool:
         except np.linalg.LinAlgError:
             pass
         gap *= 30
+        search.widened = True
     return gap > asked

@@ -61,7 +61,22 @@ def solve(
         arrays["distances"] = search.distances
     certificate = Certificate("partition", search.value, search.bound, arrays, search.proof)
     status = Status.of(search.labels is not None, search.closed)
-    return KMeansResult.of(status, search.gap, search.method, certificate, clock, labels=search.labels)
+    obstacle = _obstacle(search, method)
+    return KMeansResult.of(
+        status, search.gap, search.method, certificate, clock, obstacle, labels=search.labels
+    )
+
+
+def _obstacle(search: Search, method: str) -> str:
+    """What kept the gap open, if time did not."""
+    if method in ("spectral", "subsets"):
+        return f"The method {method} has no tighter bound for this table. Use the method auto."
+    if search.method == "subsets" and len(search.space) > MOST_UNITS:
+        return (
+            f"The subsets have reached the {MOST_UNITS:,} units that one relaxation takes, so the bound "
+            "cannot rise further. Ask for a wider gap."
+        )
+    return "Rounding errors did not let the proof reach this gap. Ask for a wider one."
 
 
 def _find_partition(search: Search, heuristic: Heuristic) -> None:
@@ -105,5 +120,7 @@ def _prove(search: Search, method: str, n_jobs: int | None) -> None:
     else:
         if method == "subsets" or (method == "auto" and n > 100 and not affords(1000)):
             subsets.close(search, n_jobs)
-        if not search.closed and (method == "admm" or (method == "auto" and (n <= 100 or affords(100)))):
+        if search.closed or method == "subsets" or n > MOST_UNITS:
+            return
+        if method == "admm" or n <= 100 or clock.allows(100 * admm.seconds_per_step(n)):
             tree.close(search, admm.iterate, 4, "admm")

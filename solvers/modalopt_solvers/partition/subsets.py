@@ -78,7 +78,7 @@ def _jobs(search: Search, subsets: list[Ints], again: bool, workers: int) -> Ite
     clock = search.clock
     gap = max(clock.gap / 2, min(search.gap / 10, 1e-3))
     for i, rows in enumerate(subsets):
-        if clock.left < (STEPS if again else 4) * admm.seconds_per_step(len(rows)):
+        if not clock.allows((STEPS if again else 4) * admm.seconds_per_step(len(rows))):
             return
         seconds = clock.left if again else clock.left * workers / (len(subsets) - i + 2 * workers)
         labels = np.unique(search.incumbent[rows], return_inverse=True)[1]
