@@ -1,0 +1,98 @@
+"""What the checker found, and the words for it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from modalopt_solvers.result import Status, relative_gap
+
+
+class Findings(NamedTuple):
+    """What the module of one kind of claim has established."""
+
+    value: float
+    bound: float
+    floor: float
+    """The gap is relative to the value, or to this if it is larger."""
+    solution: dict[str, Any]
+    """Empty if the certificate holds none."""
+    problem: list[str]
+    """The problem, one line for each part of it."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the checker found.
+
+    `valid` says that nothing in the certificate is false, and `status` says how much that proves. The figures
+    are the checker's own. They are NaN for a rejection, and `value` and `bound` are NaN for a bundle.
+    """
+
+    valid: bool
+    value: float = np.nan
+    bound: float = np.nan
+    reason: str = ""
+    """Why the certificate is rejected, or what it proves."""
+    claim: str = ""
+    """The whole problem that the figures are about, one line for each part of it."""
+    parts: tuple["Verdict", ...] = ()
+    status: Status = Status.UNKNOWN
+    gap: float = np.nan
+    solution: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The solution that has the value, as plain lists and dicts. It is empty if there is none."""
+    supplied: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """In full, the long lists that the certificate brings to the problem and that `claim` abbreviates."""
+
+    def __bool__(self) -> bool:
+        return self.valid
+
+    @classmethod
+    def of(cls, findings: Findings, maximise: bool, tolerance: float) -> Self:
+        value, bound = float(findings.value), float(findings.bound)
+        beyond_all = np.inf if maximise else -np.inf
+        if findings.solution:
+            status = Status.UNBOUNDED if value == beyond_all else Status.FEASIBLE
+        else:
+            status = Status.INFEASIBLE if bound == -beyond_all else Status.UNKNOWN
+        verdict = cls(
+            True,
+            value,
+            bound,
+            claim="\n".join(findings.problem),
+            status=status,
+            gap=relative_gap(value, bound, findings.floor or np.finfo(float).tiny),
+            solution=findings.solution,
+        )
+        return verdict.judged(tolerance)
+
+    def judged(self, tolerance: float) -> Self:
+        """With the status and the reason of a valid claim whose solution is optimal if its gap is this small."""
+        status = self.status
+        if status in (Status.OPTIMAL, Status.FEASIBLE):
+            status = Status.OPTIMAL if self.gap <= tolerance else Status.FEASIBLE
+        return replace(self, status=status, reason=self._proved(status, tolerance))
+
+    def _proved(self, status: Status, tolerance: float) -> str:
+        if status == Status.OPTIMAL:
+            return f"the solution is optimal to within a relative gap of {self.gap:.2g}"
+        if status == Status.FEASIBLE and np.isfinite(self.gap):
+            return f"the solution is feasible, but its gap of {self.gap:.2g} is above {tolerance:g}"
+        if status == Status.FEASIBLE:
+            return "the solution is feasible, but no bound is proved"
+        if status == Status.UNBOUNDED:
+            return "the solution's ratio is infinite, to rounding"
+        if status == Status.INFEASIBLE:
+            return "the problem has no solution"
+        if np.isfinite(self.bound):
+            return f"the certificate holds no solution, and proves only the bound {self.bound:.9g}"
+        return "nothing is proved: the certificate holds no solution and no bound"
+
+    def __str__(self) -> str:
+        if not self.valid:
+            return f"REJECTED: {self.reason}."
+        lines = [f"Status {self.status}: {self.reason}.", self.claim]
+        if not self.parts:
+            lines.append(f"Value {self.value:.9g}, proven bound {self.bound:.9g}")
+        return "\n".join(lines)
