@@ -6,8 +6,8 @@ import polars as pl
 from modalopt.data.table import place
 from modalopt.files.assembly import Bins, Contents
 from modalopt.files.names import LABEL_PREFIX, listed, matches
-from modalopt.files.numerals import Numerals
-from modalopt.files.sheet import PANDAS_INDEX, Sheet
+from modalopt.files.parquet import PANDAS_INDEX
+from modalopt.files.sheet import Sheet
 from modalopt_solvers.arrays import Ints
 from modalopt_solvers.errors import InputError
 
@@ -20,7 +20,7 @@ def is_long(header: list[str]) -> bool:
     return ("variable" in found and len(found - {"weight"}) > 1) or found >= {"lower", "upper"}
 
 
-def read_long(sheet: Sheet, numerals: Numerals, unit_column: str | None, labels: set[int]) -> Contents:
+def read_long(sheet: Sheet, decimal: str | None, unit_column: str | None, labels: set[int]) -> Contents:
     """Further columns are annotations if they are constant within each unit, and are otherwise left out."""
     weighted = bool(matches(sheet.header, "weight"))
     used = [sheet.find(name) for name in (unit_column or "unit", *COLUMNS[1 : 4 + weighted])]
@@ -28,14 +28,9 @@ def read_long(sheet: Sheet, numerals: Numerals, unit_column: str | None, labels:
     variable, variables = encode(sheet.required_text(used[1], "variable"))
 
     def where(i: int) -> str:
-        i %= len(unit)
         return f"{sheet.row(i)}. {place(units[unit[i]], variables[variable[i]])}"
 
-    columns = [sheet.columns[j] for j in used[2:]]
-    if not any(column.dtype.is_numeric() for column in columns):  # All three tell the decimal mark.
-        columns = [pl.concat([column.cast(pl.String) for column in columns])]
-    numbers = np.concatenate([numerals.read(column, where).to_numpy() for column in columns])
-    lower, upper, *weight = numbers.reshape(-1, len(unit))
+    lower, upper, *weight = sheet.numbers(used[2:], decimal, where)
     if not weighted:
         repeats = (~pl.Series(unit * len(variables) + variable).is_first_distinct()).arg_true()
         if len(repeats):

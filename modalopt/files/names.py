@@ -36,9 +36,24 @@ def restored(texts: pl.Series) -> pl.Series:
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """A column of any type as names. Whole floats lose their `.0`, since a gap turns integers into floats."""
+    """A column of any type as names. Equal values get the same name, whatever their types.
+
+    So whole numbers have no `.0`, since a gap turns integers into floats, and midnight has no time.
+    """
+    if column.dtype == pl.Struct:  # `typed.MIXED`
+        return column.struct["text"].alias(column.name)
+    if column.dtype == pl.Duration:
+        column = column.dt.total_seconds(fractional=True)
     if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+        column = column.fill_nan(None)
+        digits = column.cast(pl.Int64, strict=False).cast(pl.String)
+        is_whole = (column == column.floor()) & digits.is_not_null()
+        return digits.zip_with(is_whole, column.cast(pl.String))
+    if column.dtype.is_decimal():
+        return column.cast(pl.String).str.replace(r"\.0*$|(\.[0-9]*[1-9])0+$", "${1}")
+    if isinstance(column.dtype, pl.Datetime):
+        offset = "%:z" if column.dtype.time_zone else ""
+        return column.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{offset}").str.strip_suffix(" 00:00:00")
     return column.cast(pl.String)
 
 

@@ -1,89 +1,94 @@
-"""Numbers written as text, with either decimal mark."""
+"""Columns as floats. Typed values stay as they are, and text is read with the file's one decimal mark."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from modalopt.files import marks, typed
+from modalopt.files.marks import Evidence, Place, Survey
 from modalopt.files.names import quoted
 from modalopt_solvers.errors import InputError, check_choice
-
-MISSING = r"(?i)^(|na|n/a|#n/a|nan|null|none|<na>|\.|\?|-|\u2013|\u2014)$"
-INFINITE = r"^[+-]?(?i:inf|infinity)$"
-_SPACES = " \u00a0\u202f'\u2019"
-_OTHER = {".": ",", ",": "."}
-
-
-def pattern(mark: str) -> str:
-    """A whole text that is one number with this decimal mark, its thousands grouped or not."""
-    grouped = rf"[1-9][0-9]{{0,2}}(?:[{_OTHER[mark]}{_SPACES}][0-9]{{3}})+"
-    return rf"^[+-]?(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?$"
-
-
-def tidy(texts: pl.Series) -> pl.Series:
-    """Without stray spaces and typographic minus signs, and null where the text says "missing"."""
-    texts = texts.cast(pl.String).str.strip_chars().str.replace_all("\u2212", "-", literal=True)
-    return texts.set(texts.str.contains(MISSING).fill_null(False), None)
 
 
 @dataclass
 class Numerals:
-    """Reads the numbers of one file. `mark` is its decimal mark, once given or seen."""
+    """Reads the numbers of one file, in any order of its columns and batches, with the same result."""
 
     mark: str | None = None
-    semicolons: bool = False
+    """The decimal mark, once it is given or known."""
+    separator: str = ""
+    """What separates the fields, if the file is delimited."""
+    survey: Callable[[], Survey] = lambda: Survey({}, [])
+    """Examines the whole file. It is called at most once, when a column is undecided."""
+    _seen: dict[str, Evidence] = field(default_factory=dict, init=False)
+    _witness: str | None = field(default=None, init=False)
+    _final: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         if self.mark is not None:
             check_choice("decimal", self.mark, (".", ","))
+            self._final = True
 
-    def read(self, column: pl.Series, place: Callable[[int], str]) -> pl.Series:
-        """Floats, null where missing. `place(i)` names entry i in an error."""
-        if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-            return column.cast(pl.Float64)
-        column = column.cast(pl.String)
-        values = column.cast(pl.Float64, strict=False)
-        if not self.semicolons and self.mark != "," and values.null_count() == column.null_count():
+    def read(self, column: pl.Series, place: Place) -> pl.Series:
+        """Floats, null or NaN where missing. A column's batches share a name that no other column has."""
+        texts, numbers = typed.written(column), typed.numbers(column)
+        if texts is None:
+            return numbers
+        values = self._parse(texts, place)
+        return values.fill_null(numbers) if column.dtype == typed.MIXED else values
+
+    def learn(self, name: str, evidence: Evidence) -> None:
+        """Take in what a batch of the column `name` shows. After that, `mark` is right for the batch."""
+        if self._final:
+            return
+        self._seen[name] = marks.merged([self._seen.get(name, Evidence()), evidence])
+        known = Survey(self._seen, [])
+        if self._seen[name].undecided:
+            whole = self.survey()
+            known = Survey(self._seen | whole.asked, whole.others)
+            self._final = True
+        self.mark, self._witness = known.decide(self.separator)
+
+    def _parse(self, texts: pl.Series, place: Place) -> pl.Series:
+        first = texts.head(marks.FIRST_CELLS)
+        if _cast(first, pl.Int64()) is not None and (whole := _cast(texts, pl.Int64())) is not None:
+            return whole.cast(pl.Float64)
+        # Once a column has shown its mark, a cell with the other mark fails below, so no search is needed.
+        if not self._final and not self._seen.get(texts.name, Evidence()).shown:
+            evidence = marks.examine(first, place)
+            if not evidence.shown and texts.str.contains("[.,]").any():
+                evidence = marks.examine(texts, place)
+            self.learn(texts.name, evidence)
+        if self.mark != "," and (values := _cast(texts, pl.Float64())) is not None:
             return values
-        texts = tidy(column)
-        self.settle(texts, place)
-        values = self.convert(texts)
+        texts = marks.tidy(texts)
+        values = _convert(texts, self.mark or ".")
         bad = (values.is_null() & texts.is_not_null()).arg_true()
         if len(bad):
-            raise InputError(
-                f"{place(bad[0])}: {quoted(texts[bad[0]])} is not a number with the decimal mark "
-                f"{self.mark or '.'!r}. Correct it, or leave it empty if it is missing."
-            )
+            raise self._refusal(texts, bad[0], place)
         return values
 
-    def settle(self, texts: pl.Series, place: Callable[[int], str]) -> None:
-        """Learn the decimal mark from the tidy texts that are numbers under one mark only."""
-        if self.mark is not None:
-            return
-        point, comma = (texts.str.contains(pattern(mark)) for mark in ".,")
-        points, commas = (point & ~comma).arg_true(), (comma & ~point).arg_true()
-        if len(points) and len(commas):
-            rare, usual = sorted((points, commas), key=len)
-            raise InputError(
-                f"{place(rare[0])}: {quoted(texts[rare[0]])} and {quoted(texts[usual[0]])} have different "
-                "decimal marks. Use one mark throughout."
-            )
-        if len(points) or len(commas):
-            self.mark = "." if len(points) else ","
-            return
-        usual_mark = "," if self.semicolons else "."
-        doubtful = (point & texts.str.contains(_OTHER[usual_mark], literal=True)).arg_true()
-        if len(doubtful):
-            raise InputError(
-                f"{place(doubtful[0])}: {quoted(texts[doubtful[0]])} may be a decimal, or a whole number "
-                "with a thousands separator. Set the option decimal to '.' or ','."
-            )
-        if (point & texts.str.contains(usual_mark, literal=True)).any():
-            self.mark = usual_mark
+    def _refusal(self, texts: pl.Series, i: int, place: Place) -> InputError:
+        mark = self.mark or "."
+        if self._witness and texts.slice(i, 1).str.contains(marks.pattern(marks.OTHER[mark])).item():
+            return marks.conflict(self._witness, marks.cited(texts, i, place))
+        return InputError(
+            f"{place(i)}: {quoted(texts[i])} is not a number with the decimal mark {mark!r}. Correct it, or "
+            "leave it empty if it is missing."
+        )
 
-    def convert(self, texts: pl.Series) -> pl.Series:
-        """Tidy texts as floats, null where they are no number."""
-        mark, text = self.mark or ".", pl.first()
-        bare = text.str.replace_all(f"[{_OTHER[mark]}{_SPACES}]", "").str.replace(",", ".", literal=True)
-        number = pl.when(text.str.contains(f"{pattern(mark)}|{INFINITE}")).then(bare)
-        return texts.to_frame().select(number.cast(pl.Float64, strict=False).alias(texts.name)).to_series()
+
+def _cast(texts: pl.Series, kind: pl.DataType) -> pl.Series | None:
+    """The texts as numbers, if every one is written as programs write them."""
+    values = texts.cast(kind, strict=False)
+    return values if values.null_count() == texts.null_count() else None
+
+
+def _convert(texts: pl.Series, mark: str) -> pl.Series:
+    """Tidy texts as floats, null where they are no number."""
+    text = pl.first()
+    ungrouped = text.str.replace_all(f"[{marks.OTHER[mark]}{marks.GROUPING_SPACES}]", "")
+    is_number = text.str.contains(f"{marks.pattern(mark)}|{marks.INFINITE}")
+    number = pl.when(is_number).then(ungrouped.str.replace(",", ".", literal=True))
+    return texts.to_frame().select(number.cast(pl.Float64, strict=False).alias(texts.name)).to_series()

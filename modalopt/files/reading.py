@@ -9,7 +9,6 @@ from modalopt.files import histdawass
 from modalopt.files.long import is_long, read_long
 from modalopt.files.names import LABEL_PREFIX, matches
 from modalopt.files.notation import READINGS
-from modalopt.files.numerals import Numerals
 from modalopt.files.sheet import load
 from modalopt.files.wide import read_wide
 from modalopt_solvers.errors import check_choice
@@ -48,10 +47,9 @@ def read(
     for name in [labels] if isinstance(labels, str) else labels:
         if not matches(found.header, LABEL_PREFIX + name):
             marked.add(found.find(name))
-    numerals = Numerals(decimal, found.semicolons)
     if is_long(found.header):
-        contents = read_long(found, numerals, unit, marked)
+        contents = read_long(found, decimal, unit, marked)
     else:
-        contents = read_wide(found, numerals, unit, marked, ambiguous)
+        contents = read_wide(found, decimal, unit, marked, ambiguous)
     del found  # The text of a large file takes more room than its table.
     return contents.table(drop_incomplete)

@@ -6,11 +6,14 @@ import numpy as np
 import polars as pl
 
 from modalopt.data.table import place
+from modalopt.files import typed
 from modalopt.files.assembly import Bins, Contents
-from modalopt.files.names import LABEL_PREFIX, TOTALS, listed, matches
-from modalopt.files.notation import Cells, Kind
+from modalopt.files.marks import Survey
+from modalopt.files.names import LABEL_PREFIX, TOTALS, as_text, listed, matches
+from modalopt.files.notation import DISTRIBUTIONS, Cells, Kind
 from modalopt.files.numerals import Numerals
-from modalopt.files.sheet import PANDAS_INDEX, Sheet
+from modalopt.files.parquet import PANDAS_INDEX
+from modalopt.files.sheet import Sheet
 from modalopt_solvers.arrays import Bools
 from modalopt_solvers.errors import InputError
 
@@ -25,17 +28,17 @@ _DATE = r"^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}\b"
 
 
 def read_wide(
-    sheet: Sheet, numerals: Numerals, unit_column: str | None, labels: set[int], ambiguous: str | None
+    sheet: Sheet, decimal: str | None, unit_column: str | None, labels: set[int], ambiguous: str | None
 ) -> Contents:
     """Every column is the unit names, an annotation, a variable, or one side of a variable."""
     header, n = sheet.header, len(sheet.rows)
-    if not sheet.typed and pl.Series(header).cast(pl.Float64, strict=False).null_count() == 0:
+    if not sheet.verbatim and pl.Series(header).cast(pl.Float64, strict=False).null_count() == 0:
         raise InputError(f"{sheet.origin} starts with numbers. Add a header that names the variables.")
     named = _unit_column(sheet, unit_column, labels)
     units = list(map(str, range(n))) if named is None else sheet.required_text(named, "unit").to_list()
     candidates = [j for j, name in enumerate(header) if name and j != named and j not in labels]
-    textual = [j for j in candidates if not sheet.columns[j].dtype.is_numeric()]
-    cells = Cells.classify([sheet.columns[j] for j in textual], n, numerals.mark)
+    textual = [j for j in candidates if not typed.is_quantity(sheet.columns[j])]
+    cells = Cells.classify([sheet.columns[j] for j in textual], n)
     is_text = _is_text(cells)
     cells.kinds[is_text] = Kind.MISSING
     notes = {*labels, *(j for j, text in zip(textual, is_text, strict=True) if text)}
@@ -47,17 +50,18 @@ def read_wide(
         k, i = divmod(at, n)
         return f"{sheet.row(i)}. {place(units[i], header[textual[k]])}"
 
-    enclosed = set(np.compress(cells.having(Kind.INTERVAL, Kind.BINS, Kind.SET, Kind.SET_OR_ATOM), textual))
+    enclosed = set(np.compress(cells.having(*DISTRIBUTIONS), textual))
     pairs = column_pairs({j: header[j] for j in measured if j not in enclosed})
     sides = {j for pair in pairs for j in pair}
     in_pair = np.array([j in sides for j in textual], dtype=bool)
     cells.kinds[(cells.kinds == Kind.NUMBER_OR_INTERVAL) & in_pair[:, None]] = Kind.NUMBER
+    numerals = Numerals(decimal, sheet.separator, lambda: Survey({}, sheet.evidence_beside(measured)))
     cells.resolve(ambiguous, numerals, where)
 
     offsets = np.array(textual, dtype=np.int64) * n
     runs = [(offsets[cell // n] + cell % n, *numbers) for cell, *numbers in cells.bins(numerals, where)]
     for j in sorted(set(measured) - set(textual)):
-        points = sheet.columns[j].cast(pl.Float64).to_numpy()
+        points = typed.numbers(sheet.columns[j]).to_numpy()
         runs.append((j * n + np.arange(n), points, points, np.ones(n)))
     cell, lower, upper, weight = (np.concatenate(parts) for parts in zip(*runs, strict=True))
     column, unit = np.divmod(cell, n)
@@ -118,10 +122,12 @@ def _unit_column(sheet: Sheet, given: str | None, labels: set[int]) -> int | Non
         return None
     if sheet.header[0].casefold() in _NAME_HEADERS:
         return 0
-    first = sheet.columns[0]
-    if first.dtype.is_numeric() or first.n_unique() < len(first):
+    if sheet.columns[0].dtype.is_numeric():
         return None
-    cells = Cells.classify([first], len(first), None)
+    first = as_text(sheet.columns[0])
+    if first.n_unique() < len(first):
+        return None
+    cells = Cells.classify([first], len(first))
     words = (cells.kinds == Kind.TEXT) & ~cells.matching(r"^[\[{]")
     filled = np.count_nonzero(cells.kinds != Kind.MISSING)
     return 0 if 2 * words.sum() > filled or cells.matching(r"^0[0-9]+$").any() else None

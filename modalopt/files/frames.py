@@ -1,0 +1,81 @@
+"""The columns of pandas and polars frames, with their types."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from modalopt.files import typed
+from modalopt_solvers.errors import InputError
+
+
+def opened(frame: Any) -> tuple[list[str], Callable[[int], pl.Series]]:
+    """The header of a frame in memory, and a function that gives column j. An index comes first."""
+    if isinstance(frame, pl.DataFrame):
+        return frame.columns, lambda j: from_polars(frame.to_series(j))
+    if "pandas" not in sys.modules or not isinstance(frame, sys.modules["pandas"].DataFrame):
+        raise InputError(f"Expected a path, or a pandas or polars frame; got {type(frame).__name__}.")
+    index = frame.index
+    counts_rows = index.names == [None] and index.equals(sys.modules["pandas"].RangeIndex(len(index)))
+    levels = [] if counts_rows else [k for k, name in enumerate(index.names) if name not in frame.columns]
+    header = ["" if index.names[k] is None else str(index.names[k]) for k in levels]
+
+    def column(j: int) -> pl.Series:
+        if j < len(levels):
+            return _from_pandas(index.get_level_values(levels[j]))
+        return _from_pandas(frame.iloc[:, j - len(levels)])
+
+    return header + list(map(str, frame.columns)), column
+
+
+def from_polars(column: pl.Series) -> pl.Series:
+    """Python objects as typed values, and pandas' periods and intervals as pandas gives them."""
+    kind = column.dtype
+    if kind == pl.Object:
+        return _from_objects(column.name, column.to_list())
+    if not isinstance(kind, pl.BaseExtension):
+        return column
+    stored = column.ext.storage()
+    if kind.ext_name() not in ("pandas.period", "pandas.interval"):
+        return stored
+    import pandas as pd
+
+    details = json.loads(kind.ext_metadata() or "{}")
+    if kind.ext_name() == "pandas.period":
+        ordinals = stored.fill_null(np.iinfo(np.int64).min).to_numpy()  # How pandas stores a missing period.
+        return _from_pandas(pd.PeriodIndex.from_ordinals(ordinals, freq=details["freq"]))
+    left, right = (side.to_numpy() for side in stored.struct.unnest())
+    return _from_pandas(pd.IntervalIndex.from_arrays(left, right, closed=details["closed"]))
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Through numpy, so that pyarrow is not needed."""
+    import pandas as pd
+
+    kind = column.dtype
+    if isinstance(kind, np.dtype) and kind.kind in "biuf":
+        return pl.Series(column.to_numpy())
+    if isinstance(kind, np.dtype) and kind.kind == "m":
+        return pl.Series(column.to_numpy() / np.timedelta64(1, "s"))
+    if kind.kind in "biuf" and hasattr(kind, "numpy_dtype"):  # A nullable type.
+        filled = column.to_numpy(kind.numpy_dtype, na_value=kind.numpy_dtype.type(0))
+        return pl.Series(filled).set(pl.Series(np.asarray(column.isna())), None)
+    if kind == np.dtype(object) and pd.api.types.infer_dtype(column).startswith(("mixed", "unknown")):
+        # Cell by cell, since `factorize` takes True and 1 for the same value.
+        return _from_objects(column.name, column.where(column.notna(), None).tolist())
+    try:
+        codes, distinct = column.factorize()
+    except (TypeError, NotImplementedError) as error:
+        raise InputError(f"Column {column.name!r} must hold numbers or text ({error}).") from error
+    values = _from_objects(column.name, [*distinct.tolist(), None])  # A missing value has the code -1.
+    return (values.cast(pl.Categorical) if values.dtype == pl.String else values).gather(codes)
+
+
+def _from_objects(name: object, values: list[Any]) -> pl.Series:
+    for kind in set(map(type, values)):
+        if issubclass(kind, list | dict | set | np.ndarray):
+            raise InputError(f"Column {name!r} must hold numbers or text, but holds a {kind.__name__}.")
+    return typed.from_values(values)
