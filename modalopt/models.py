@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from modalopt.prediction import MODEL_VERSION
 from modalopt_solvers import archive
 from modalopt_solvers.errors import InputError
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 def load_model(path: archive.PathLike) -> "Classifier | KMeansModel":
     """The classifier or the k-means model that its `save` wrote."""
-    header, arrays = archive.load(path, "model", 1)
+    header, arrays = archive.load(path, "model", MODEL_VERSION)
     try:
         if header["kind"] == "discriminant":
             from modalopt.classification.classifier import Classifier

@@ -9,10 +9,12 @@ import numpy as np
 
 from modalopt.data.column import Column
 from modalopt.data.packing import pack, unpack
+from modalopt.data.points import is_points
+from modalopt.data.recipe import Recipe
 from modalopt.data.table import ModalTable
-from modalopt.geometry.metric import aligned
 from modalopt.geometry.prototypes import squared_distances
 from modalopt.geometry.scatter import score
+from modalopt.prediction import FittedModel, restore_recipe
 from modalopt_solvers import archive
 from modalopt_solvers.arrays import Array, Floats, Ints, as_finite
 
@@ -33,7 +35,9 @@ class Function:
 
 
 @dataclass(frozen=True, eq=False)
-class Classifier:
+class Classifier(FittedModel):
+    """Its methods take a table or, if it has a `recipe`, raw rows. See `FittedModel.units_of`."""
+
     strategy: str
     variables: tuple[str, ...]
     classes: Array
@@ -41,19 +45,22 @@ class Classifier:
     """Subtracted from the variables before they are scored."""
     functions: tuple[Function, ...]
     seed: int
+    recipe: Recipe | None = None
+    fitted_on_points: bool = False
 
-    def transform(self, table: ModalTable) -> ModalTable:
+    def transform(self, table: object, *, allow_points: bool = False) -> ModalTable:
         """Each unit's score distributions, one variable per function."""
-        table = aligned(table, self.variables)
+        table = self.units_of(table, allow_points=allow_points)
         scores = tuple(score(table, function.a, function.b, self.centre) for function in self.functions)
         return ModalTable(
             scores, table.units, tuple(f"score{i + 1}" for i in range(len(scores))), table.annotations
         )
 
-    def decision(self, table: ModalTable) -> Floats:
+    def decision(self, table: object, *, allow_points: bool = False) -> Floats:
         """Of shape (n, classes). A unit goes to the class with the largest entry."""
-        total, votes = np.zeros((2, len(table), len(self.classes)))
-        for function, scores in zip(self.functions, self.transform(table).columns, strict=True):
+        scored = self.transform(table, allow_points=allow_points)
+        total, votes = np.zeros((2, len(scored), len(self.classes)))
+        for function, scores in zip(self.functions, scored.columns, strict=True):
             distances = squared_distances([scores], [function.barycenters]) * function.importance
             if self.strategy in ("single", "cldf"):
                 total -= distances[:, function.groups]
@@ -65,9 +72,10 @@ class Classifier:
                 votes[:, function.groups == side] += sign * np.sign(margin)[:, None]
         return votes + np.arctan(total) / np.pi if self.strategy == "ovo" else total
 
-    def predict(self, table: ModalTable) -> Array:
+    def predict(self, table: object, *, allow_points: bool = False) -> Array:
         """The class of each unit. Ties are drawn from the seed and the unit's own cells, wherever it stands."""
-        decision = self.decision(table)
+        table = self.units_of(table, allow_points=allow_points)
+        decision = self.decision(table, allow_points=True)
         best = decision.max(axis=1, keepdims=True)
         tied, chosen = decision >= best - 1e-14 * np.abs(best), decision.argmax(axis=1)
         columns = table.select(variables=sorted(self.variables)).columns
@@ -87,6 +95,7 @@ class Classifier:
             "strategy": self.strategy,
             "variables": self.variables,
             "seed": self.seed,
+            "fitted_on_points": self.fitted_on_points,
         }
         arrays = {
             name: np.array([getattr(f, name) for f in self.functions])
@@ -95,7 +104,7 @@ class Classifier:
         arrays |= {"classes": self.classes, "centre": self.centre} | pack(
             [f.barycenters for f in self.functions]
         )
-        archive.save(path, "model", 1, header, arrays)
+        self._write(path, header, arrays)
 
     @classmethod
     def restore(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
@@ -120,5 +129,11 @@ class Classifier:
             raise ValueError("its arrays do not fit its header")
         if groups.dtype != np.int64 or groups.min() < -1 or groups.max(axis=1).min() < 1:
             raise ValueError("a function has fewer than two classes")
-        functions = map(Function, a, b, groups, unpack(arrays, (groups.max(axis=1) + 1).tolist()), weights)
-        return cls(strategy, variables, classes, centre, tuple(functions), int(header["seed"]))
+        barycenters = unpack(arrays, (groups.max(axis=1) + 1).tolist())
+        # Version 1 does not say what it was fitted on, but only the scores of points are points.
+        on_points = is_points(barycenters) if header["version"] == 1 else header["fitted_on_points"]
+        if not isinstance(on_points, bool):
+            raise ValueError("it does not say what it was fitted on")
+        functions = tuple(map(Function, a, b, groups, barycenters, weights))
+        recipe = restore_recipe(header, variables)
+        return cls(strategy, variables, classes, centre, functions, int(header["seed"]), recipe, on_points)

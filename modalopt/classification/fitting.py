@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from modalopt.classification.classifier import STRATEGIES, Classifier, Function
+from modalopt.data.points import is_points
 from modalopt.geometry.prototypes import group_barycenters
 from modalopt.geometry.scatter import cell_means, score
 from modalopt.problems.discriminant import DiscriminantProblem, DiscriminantResult
@@ -55,7 +56,14 @@ def fit(
     centre = cell_means(problem.table).mean(axis=0)
     functions = tuple(_function(*pair, centre) for pair in used)
     classifier = Classifier(
-        strategy, problem.table.variables, problem.labels, centre, functions, options.get("seed", 0)
+        strategy,
+        problem.table.variables,
+        problem.labels,
+        centre,
+        functions,
+        options.get("seed", 0),
+        problem.table.recipe,
+        is_points(problem.table.columns),
     )
     return Fit(classifier, tuple(result for _, result in solved))
 

@@ -47,7 +47,9 @@ def parser() -> ArgumentParser:
     )
     sub.add_argument("--bins", metavar="N", type=int, default=10, help="bins per cell (default 10)")
     sub.add_argument(
-        "--binning", choices=["equal-weight", "equal-width", "interval", "distinct"], default="equal-weight"
+        "--binning",
+        choices=["fitted", "equal-weight", "equal-width", "interval", "distinct"],
+        default="fitted",
     )
     sub.add_argument(
         "--edges", metavar="X", type=float, nargs="+", help="bin edges, in the place of --binning"

@@ -20,7 +20,8 @@ class Distribution:
     """A mixture of uniform bins and atoms. Build one with the class methods.
 
     `+` adds quantile functions, and `*` scales one; a negative factor mirrors the distribution. `error` is
-    the Wasserstein distance from the law that `from_scipy` approximated, and otherwise 0.
+    the Wasserstein distance from the law that `from_scipy` approximated or from the rows that `aggregate`
+    summarised, and otherwise 0.
     """
 
     column: Column
@@ -69,7 +70,11 @@ class Distribution:
 
     @classmethod
     def from_samples(cls, values: ArrayLike, bins: int | None = None) -> Self:
-        """The empirical distribution, or `bins` bins of equal weight between numpy's default quantiles."""
+        """The empirical distribution, or `bins` bins of equal weight between numpy's default quantiles.
+
+        Equal weights spread the top share of the values evenly up to the maximum, which inflates the mean and the
+        deviation of a long tail. `simplify` of the empirical distribution keeps the mean, and so does `aggregate`.
+        """
         values = as_finite(values, "values", 1)
         if not len(values):
             raise InputError("values is empty; give at least one sample.")

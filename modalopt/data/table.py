@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from modalopt.data.column import Column
 from modalopt.data.display import table_html
 from modalopt.data.distribution import Distribution
+from modalopt.data.recipe import Aggregation, Recipe
 from modalopt_solvers.arrays import Floats, Ints, as_floats
 from modalopt_solvers.errors import InputError
 
@@ -28,12 +29,20 @@ class ModalTable:
 
     `table[unit, variable]` is a `Distribution`; slices, lists and masks give a smaller table. Units and
     variables go by name or by position. `annotations` holds text per unit, such as class labels.
+
+    A table from `aggregate` also has `aggregation`, which is no part of its equality. That follows a selection,
+    and is dropped when the cells are replaced.
     """
 
     columns: tuple[Column, ...]
     units: tuple[str, ...]
     variables: tuple[str, ...]
     annotations: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    aggregation: Aggregation | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.aggregation is not None and not self.aggregation.describes(self.columns):
+            object.__setattr__(self, "aggregation", None)
 
     @classmethod
     def from_quantiles(
@@ -102,6 +111,11 @@ class ModalTable:
         return len(self.units), len(self.variables)
 
     @property
+    def recipe(self) -> Recipe | None:
+        """How these cells are made from raw rows, if `aggregate` made them."""
+        return None if self.aggregation is None else self.aggregation.recipe
+
+    @property
     def nbytes(self) -> int:
         """The memory that the bins take."""
         return sum(column.nbytes for column in self.columns)
@@ -123,19 +137,27 @@ class ModalTable:
         units, variables = key if isinstance(key, tuple) and len(key) == 2 else (key, ...)
         part = self.select(units, variables)
         single = all(isinstance(index, str | int | np.integer) for index in (units, variables))
-        return Distribution(part.columns[0]) if single else part
+        if not single:
+            return part
+        error = 0.0 if part.aggregation is None else float(part.aggregation.distances[0, 0])
+        return Distribution(part.columns[0], error)
 
     def select(self, units: Any = ..., variables: Any = ...) -> Self:
         """The table of the given units and variables, in that order. A repeat is renamed `name#2`."""
         chosen = _positions(variables, self.variables, self._variable_index, "variable")
         columns, names = tuple(self.columns[j] for j in chosen), _picked(self.variables, chosen)
+        rows: Ints | slice
         if units is ... or (isinstance(units, slice) and units == slice(None)):
-            return type(self)(columns, self.units, names, self.annotations)
-        rows = _positions(units, self.units, self._unit_index, "unit")
-        notes = {name: tuple(text[i] for i in rows.tolist()) for name, text in self.annotations.items()}
-        return type(self)(
-            tuple(column.take(rows) for column in columns), _picked(self.units, rows), names, notes
-        )
+            rows, unit_names, notes = slice(None), self.units, self.annotations
+        else:
+            rows = positions = _positions(units, self.units, self._unit_index, "unit")
+            columns = tuple(column.take(positions) for column in columns)
+            unit_names = _picked(self.units, positions)
+            notes = {
+                name: tuple(text[i] for i in positions.tolist()) for name, text in self.annotations.items()
+            }
+        aggregation = None if self.aggregation is None else self.aggregation.select(columns, rows, chosen)
+        return type(self)(columns, unit_names, names, notes, aggregation)
 
     def position(self, unit: str) -> int:
         """Of the unit with this name."""

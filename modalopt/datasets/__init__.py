@@ -10,9 +10,9 @@ REGIONAL_CARRIERS = ("9E", "EV", "MQ", "OO", "YV")
 
 
 def flights() -> ModalTable:
-    """The flights that left New York in 2013: 174 carrier-months with at least 30 complete flights.
+    """The flights that left New York in 2013: 174 carrier-months with at least 30 values of each variable.
 
-    The variables `air_time`, `dep_delay` and `arr_delay` are in minutes, in 10 equal-weight bins. The
+    The variables `air_time`, `dep_delay` and `arr_delay` are in minutes, in 10 fitted bins. The
     annotations are `carrier` and `class`, which is "regional" or "mainline".
 
     The records are from the US Bureau of Transportation Statistics, as collected in Hadley Wickham's

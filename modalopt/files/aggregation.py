@@ -1,25 +1,24 @@
 """`aggregate`: a table of distributions from raw rows."""
 
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections import Counter
+from collections.abc import MutableMapping
 from os import PathLike
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from modalopt.data.column import Column
-from modalopt.data.table import ModalTable
-from modalopt.files.names import TOTALS, listed
-from modalopt.files.rows.binning import KINDS, Binning
+from modalopt.data.recipe import Aggregation, Edges, Names, Recipe, column_names
+from modalopt.data.table import ModalTable, place
+from modalopt.files.assembly import MISSING_SHOWN, missing_cells
+from modalopt.files.names import TOTALS
+from modalopt.files.rows.binning import Binning
 from modalopt.files.rows.cluster import summarise_dask
-from modalopt.files.rows.grouping import summarise
+from modalopt.files.rows.grouping import Summary, summarise
 from modalopt.files.rows.request import Request
 from modalopt.files.rows.sources import Reader
-from modalopt_solvers.arrays import Ints, as_count, as_finite
-from modalopt_solvers.errors import InputError, check_choice
-
-Names: TypeAlias = str | Iterable[str]
+from modalopt_solvers.arrays import Bools, Ints
+from modalopt_solvers.errors import InputError
 
 
 def aggregate(
@@ -28,107 +27,133 @@ def aggregate(
     values: Names,
     bins: int = 10,
     *,
-    binning: str = "equal-weight",
-    edges: ArrayLike | Mapping[str, ArrayLike] | None = None,
+    binning: str = "fitted",
+    edges: Edges = None,
     weight: str | None = None,
     label: Names = (),
     min_rows: int = 1,
+    drop_incomplete: bool = False,
     decimal: str | None = None,
     encoding: str | None = None,
     skipped: MutableMapping[str, int] | None = None,
 ) -> ModalTable:
     """One unit for each combination of `by`, with the distribution of each of `values` over its rows.
 
+    A value that is missing leaves its row in the other variables. The table's `aggregation` tells how far each
+    cell is from its rows, and its `recipe` goes into the models that are fitted on it.
+
     Args:
         frame_or_path: CSV (also .gz and .zip), Parquet or xlsx, as a path, a glob or a list of them; or a
             pandas, polars or Dask frame. Files need not fit in memory.
-        binning: "equal-weight" (numpy's default quantiles), "equal-width", "interval" or "distinct".
+        bins: the number of bins in a cell.
+        binning: "fitted" keeps each cell's mean exactly, and has finer bins in the tails. The others are
+            "equal-weight" (between numpy's default quantiles, which inflates a long tail), "equal-width",
+            "interval" and "distinct".
         edges: bin edges for all variables, or by variable. They take the place of `binning`.
         weight: a column of row weights. A row of weight w counts as w rows.
         label: columns that are constant within each group, to carry along as annotations.
-        min_rows: groups with fewer usable rows are left out.
+        min_rows: the fewest values that a cell needs. Above 1, a group with too few in every variable is left
+            out. Any other cell with too few is missing.
+        drop_incomplete: leave out the units that have a missing cell, instead of refusing them.
         decimal, encoding: as for `read`.
-        skipped: a dict that receives the number of rows left out, by reason.
+        skipped: a dict that receives the number of rows or values left out, by reason.
     """
-    by, values, label = _names(by, "by"), _names(values, "values"), _names(label, "label", least=0)
-    min_rows = as_count(min_rows, "min_rows")
-    keys = list(dict.fromkeys(by + label))
-    request = Request(keys, values, weight, _binnings(values, binning, bins, edges))
+    recipe = Recipe.of(by, values, bins, binning, edges, weight, min_rows)
+    labels = column_names(label, "label", least=0)
+    keys = list(dict.fromkeys(recipe.by + labels))
+    request = Request(
+        keys, list(recipe.values), recipe.weight, _binnings(recipe), len(recipe.by), recipe.min_rows
+    )
     reader = Reader(request, decimal, encoding)
     if hasattr(frame_or_path, "__dask_graph__"):
         summaries = summarise_dask(frame_or_path, reader)
     else:
         summaries = [summarise(part, request) for part in reader.parts(frame_or_path) if len(part)]
-    if not summaries:
+    if not any(summary.counts.any() for summary in summaries):
         reasons = "".join(f"; {count:,} with {reason}" for reason, count in (+reader.skipped).items())
         raise InputError(f"There is no usable row{reasons}. Check the columns that you asked for.")
 
     groups = pl.concat([summary.keys for summary in summaries])
     rows = np.concatenate([summary.rows for summary in summaries])
-    _check_labels(groups, keys, len(by))
-    order = _key_order(groups[:, : len(by)])
-    order = order[rows[order] >= min_rows]
-    if not len(order):
-        raise InputError(
-            f"No group has {min_rows:,} usable rows; the largest has {rows.max():,}. Lower min_rows."
-        )
-    lone = groups.to_series(0).gather(order[rows[order] == 1])
-    totals = lone.filter(lone.str.to_lowercase().is_in(TOTALS))
-    if len(totals) and isinstance(frame_or_path, str | PathLike | list | tuple):
-        raise InputError(
-            f"The one row of {totals[0]!r} looks like column sums. Delete it, or set min_rows to 2."
-        )
-    reader.skipped[f"group under {min_rows} rows"] = int(rows[rows < min_rows].sum())
+    counts = np.concatenate([summary.counts for summary in summaries])
+    unit_keys = groups[:, : request.by]
+    _check_distinct(unit_keys)
+    order = _key_order(unit_keys)
+    complete = counts.min(axis=1) >= recipe.min_rows
+    if isinstance(frame_or_path, str | PathLike | list | tuple):
+        _check_no_totals(groups.to_series(0).filter(complete & (rows == 1)))
+
+    small = _small_groups(counts, recipe.min_rows)
+    if not complete[~small].all() and not (drop_incomplete and complete.any()):
+        candidates = order[~small[order]]
+        raise _incomplete(_unit_names(unit_keys[candidates]), counts[candidates], recipe)
     if skipped is not None:
-        skipped.update(sorted((+reader.skipped).items()))
+        left_out = Counter(reader.skipped)
+        left_out[f"group under {recipe.min_rows} rows"] = int(rows[small].sum())
+        left_out["incomplete unit"] = int(rows[~small & ~complete].sum())
+        skipped.update(sorted((+left_out).items()))
+
+    order = order[complete[order]]
+    among_binned = (complete.cumsum() - 1)[order]
+    aggregation = _joined(summaries, among_binned, counts[order], recipe)
     groups = groups[order]
-    by_variable = zip(*(summary.columns for summary in summaries), strict=True)
-    return ModalTable(
-        tuple(Column.concatenate(parts).take(order) for parts in by_variable),
-        _unit_names(groups[:, : len(by)]),
-        tuple(values),
-        {name: tuple(groups.to_series(keys.index(name)).to_list()) for name in label},
-    )
+    notes = {name: tuple(groups.to_series(keys.index(name)).fill_null("").to_list()) for name in labels}
+    units = _unit_names(groups[:, : request.by])
+    return ModalTable(aggregation.columns, units, recipe.values, notes, aggregation)
 
 
-def _names(given: Names, option: str, least: int = 1) -> list[str]:
-    names = (
-        list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
-    )
-    if len(set(names)) < max(len(names), least):
-        raise InputError(f"{option} must name at least {least} column, each once; got {names}.")
-    return names
-
-
-def _binnings(
-    values: list[str], kind: str, bins: int, edges: ArrayLike | Mapping[str, ArrayLike] | None
-) -> list[Binning]:
-    check_choice("binning", kind, KINDS)
-    binnings = dict.fromkeys(values, Binning(kind, as_count(bins, "bins")))
-    by_variable = (
-        edges if isinstance(edges, Mapping) else {} if edges is None else dict.fromkeys(values, edges)
-    )
-    for name, given in by_variable.items():
-        if name not in binnings:
-            raise InputError(f"edges names {name!r}, which is not among the values {listed(values)}.")
-        cuts = as_finite(given, "edges", 1)
-        if len(cuts) < 2 or np.any(np.diff(cuts) <= 0):
-            raise InputError(f"The edges of {name!r} must be two or more increasing numbers; got {cuts}.")
-        binnings[name] = Binning("edges", len(cuts) - 1, cuts)
+def _binnings(recipe: Recipe) -> list[Binning]:
+    binnings = dict.fromkeys(recipe.values, Binning(recipe.binning, recipe.bins))
+    for name, cuts in recipe.edges.items():
+        binnings[name] = Binning("edges", len(cuts) - 1, np.array(cuts))
     return list(binnings.values())
 
 
-def _check_labels(groups: pl.DataFrame, keys: list[str], by: int) -> None:
-    """Rows were grouped by their labels too, so a label that varies has split its group."""
-    split = groups.filter(groups[:, :by].is_duplicated()).sort(groups.columns)
-    if len(split):
-        one, other = split.head(2).rows()
-        j = next((j for j in range(by, len(keys)) if one[j] != other[j]), None)
-        if j is None:
-            raise InputError(f"The key {'_'.join(one[:by])!r} comes in two types. Give its column one type.")
+def _joined(summaries: list[Summary], order: Ints, counts: Ints, recipe: Recipe) -> Aggregation:
+    """The cells of all parts, in the given order."""
+    columns, distances, stds = [], [], []
+    for parts in zip(*(summary.binned for summary in summaries if summary.binned), strict=True):
+        whole = parts[0].column if len(parts) == 1 else Column.concatenate([part.column for part in parts])
+        columns.append(whole.take(order))
+        distances.append(np.concatenate([part.distances for part in parts])[order])
+        stds.append(np.concatenate([part.stds for part in parts])[order])
+    return Aggregation(recipe, tuple(columns), counts, np.column_stack(distances), np.column_stack(stds))
+
+
+def _small_groups(counts: Ints, min_rows: int) -> Bools:
+    """The groups that `min_rows` leaves out. By default there is none: a group with no value is incomplete."""
+    if min_rows == 1:
+        return np.zeros(len(counts), bool)
+    small: Bools = counts.max(axis=1) < min_rows
+    if small.all():
         raise InputError(
-            f"Unit {'_'.join(one[:by])!r} has both {one[j]!r} and {other[j]!r} in {keys[j]!r}. A label "
-            "must be constant within a unit: correct it, or group by that column too."
+            f"No group has {min_rows:,} usable rows; the largest has {counts.max():,}. Lower min_rows."
+        )
+    return small
+
+
+def _incomplete(units: tuple[str, ...], counts: Ints, recipe: Recipe) -> InputError:
+    thin = counts < recipe.min_rows
+    shown = [place(units[i], recipe.values[j]) for i, j in np.argwhere(thin)[:MISSING_SHOWN]]
+    too_few = "no value" if recipe.min_rows == 1 else f"fewer than min_rows = {recipe.min_rows:,} values"
+    return missing_cells(shown, int(thin.sum()), ~thin.any(axis=1), f", with {too_few}")
+
+
+def _check_distinct(keys: pl.DataFrame) -> None:
+    """Rows were grouped by their typed keys, so two groups can still have the same text."""
+    repeated = keys.filter(keys.is_duplicated())
+    if len(repeated):
+        raise InputError(
+            f"The key {'_'.join(repeated.row(0))!r} comes in two types. Give its column one type."
+        )
+
+
+def _check_no_totals(lone_keys: pl.Series) -> None:
+    """`lone_keys` are the first keys of the groups of one row."""
+    totals = lone_keys.filter(lone_keys.str.to_lowercase().is_in(TOTALS))
+    if len(totals):
+        raise InputError(
+            f"The one row of {totals[0]!r} looks like column sums. Delete it, or set min_rows to 2."
         )
 
 

@@ -12,7 +12,7 @@ from modalopt.data.table import ModalTable, place
 from modalopt_solvers.arrays import Bools, Floats, Ints
 from modalopt_solvers.errors import InputError
 
-_MISSING_SHOWN = 12
+MISSING_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -72,22 +72,27 @@ class Contents:
         complete: Bools = cells == p
         if complete.all() or (drop_incomplete and complete.any()):
             return complete
-        first = np.flatnonzero(~complete)[:_MISSING_SHOWN]
+        first = np.flatnonzero(~complete)[:MISSING_SHOWN]
         absent = np.array([~np.isin(first, present(at)) for at in by_variable]).T
         shown = [
-            place(self.units[first[i]], self.variables[j]) for i, j in np.argwhere(absent)[:_MISSING_SHOWN]
+            place(self.units[first[i]], self.variables[j]) for i, j in np.argwhere(absent)[:MISSING_SHOWN]
         ]
-        count = n * p - int(cells.sum())
+        raise missing_cells(shown, n * p - int(cells.sum()), complete)
+
+
+def missing_cells(shown: list[str], count: int, complete: Bools, cause: str = "") -> InputError:
+    """The error for `count` missing cells, of which `shown` names the first. `complete` has an entry per unit."""
+    if complete.any():
         remedy = (
-            f"Fill them in, or set the option drop_incomplete (--drop-incomplete) to leave out "
-            f"{n - complete.sum():,} of {n:,} units."
-            if complete.any()
-            else "No unit is complete: fill them in, or delete the variables that are mostly missing."
+            "Fill them in, or set the option drop_incomplete (--drop-incomplete) to leave out "
+            f"{len(complete) - complete.sum():,} of {len(complete):,} units."
         )
-        raise InputError(
-            f"{count:,} {'cell is' if count == 1 else 'cells are'} missing: {'; '.join(shown)}"
-            f"{'; ...' * (count > len(shown))}. {remedy}"
-        )
+    else:
+        remedy = "No unit is complete: fill them in, or delete the variables that are mostly missing."
+    places = "; ".join([*shown, "..."] if count > len(shown) else shown)
+    return InputError(
+        f"{count:,} {'cell is' if count == 1 else 'cells are'} missing{cause}: {places}. {remedy}"
+    )
 
 
 def _place(units: tuple[str, ...], variable: str, i: int) -> str:

@@ -16,7 +16,7 @@ def summarise_dask(frame: Any, reader: Reader) -> list[Summary]:
         frame = frame.reset_index()
     header = list(map(str, frame.columns))
     chosen = [frame.columns[find(header, name, "The frame")] for name in reader.request.columns]
-    keys = chosen[: len(reader.request.keys)]
+    keys = chosen[: reader.request.by]
     partitions = frame[list(dict.fromkeys(chosen))].shuffle(on=keys, ignore_index=True).to_delayed()
     task = dask.delayed(_summarise_partition)
     blank = dask.delayed(Reader(reader.request, reader.decimal), traverse=False)

@@ -1,94 +1,131 @@
 """Summarise rows that fit in memory: one counting sort into groups, then one short sort per group."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numba
 import numpy as np
 import polars as pl
 
-from modalopt.data.column import Column
 from modalopt.data.table import place
 from modalopt.files.names import as_text
-from modalopt.files.rows.binning import Groups
+from modalopt.files.rows.binning import Binned
+from modalopt.files.rows.groups import Groups
 from modalopt.files.rows.request import Request
-from modalopt_solvers.arrays import Array, Floats, Ints
+from modalopt_solvers.arrays import Array, Bools, Floats, Ints
+from modalopt_solvers.errors import InputError
 
 _MAX_VARIABLES_AT_ONCE = 4
-_SHORT = 64
-"""Groups up to this size are sorted faster by insertion than by a call to numpy."""
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Some of the groups: their keys as text, their numbers of rows, and one column per variable."""
+    """Some of the groups.
+
+    Attributes:
+        keys: as text, the grouping columns and then the labels. A label that no row gives is null.
+        rows: the number of rows of each group.
+        counts: the number of values of each group and variable.
+        binned: by variable, the cells of the groups that have `min_rows` values in every variable. It is empty if
+            there is no such group.
+    """
 
     keys: pl.DataFrame
     rows: Ints
-    columns: list[Column]
+    counts: Ints
+    binned: list[Binned]
 
 
 def summarise(frame: pl.DataFrame, request: Request) -> Summary:
     """Bin a non-empty frame of usable rows that holds every row of each of its groups."""
-    key_columns = frame.get_columns()[: len(request.keys)]
-    codes, size = _group_codes(key_columns)
-    counts, example = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    _count(codes, counts, example)
-    offsets, used = counts.cumsum() - counts, np.flatnonzero(counts)
-    starts = np.r_[offsets[used], len(frame)]
-    keys = pl.DataFrame([as_text(column.gather(example[used])) for column in key_columns])
+    columns = frame.get_columns()
+    by, labels = columns[: request.by], columns[request.by : len(request.keys)]
+    variables = columns[len(request.keys) : len(request.keys) + len(request.values)]
+    row_weights = None if request.weight is None else columns[-1].to_numpy()
 
-    def grouped(j: int) -> Floats:
-        out, cursor, done = np.empty(len(frame)), offsets.copy(), 0
-        for chunk in frame.to_series(len(request.keys) + j).get_chunks():
-            _scatter(codes[done : done + len(chunk)], chunk.to_numpy(), cursor, out)
-            done += len(chunk)
-        return out
+    codes, size = _group_codes(by)
+    rows, example = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    _count(codes, rows, example)
+    used = np.flatnonzero(rows)
+    keys = pl.DataFrame([as_text(column.gather(example[used])) for column in by])
 
-    weights = None if request.weight is None else grouped(len(request.values))
+    def unit(code: int) -> str:
+        return "_".join(keys.row(int(used.searchsorted(code)))[: request.by])
+
+    for name, column in zip(request.keys[request.by :], labels, strict=True):
+        keys = keys.with_columns(_group_labels(column, name, codes, size, unit).gather(used))
+
+    counts = np.array([rows - _count_missing(column, codes, size) for column in variables])
+    complete = counts.min(axis=0) >= request.min_rows
+    kept = np.flatnonzero(complete)
+    if not len(kept):
+        return Summary(keys, rows[used], counts.T[used], [])
     threads = pl.thread_pool_size()
-    shares = np.searchsorted(starts, np.linspace(0, len(frame), threads + 1))
-    ranges = [starts[first : last + 1].tolist() for first, last in pairwise(shares)]
 
-    def column(j: int) -> Column:
-        groups = _sorted(grouped(j), weights, starts, lambda sort: list(sorters.map(sort, ranges)))
-        return request.binnings[j].column(groups, lambda g: place("_".join(keys.row(g)), request.values[j]))
+    def bin_variable(j: int) -> Binned:
+        values, weights, starts = _grouped(variables[j], row_weights, codes, counts[j], complete)
+        cuts = np.searchsorted(starts, np.linspace(0, len(values), threads + 1)).tolist()
+        groups = Groups.sorted(values, weights, starts, lambda job: list(workers.map(job, cuts, cuts[1:])))
+        return request.binnings[j].apply(groups, lambda g: place(unit(kept[g]), request.values[j]))
 
     with (
-        ThreadPoolExecutor(threads) as sorters,
+        ThreadPoolExecutor(threads) as workers,
         ThreadPoolExecutor(min(threads, _MAX_VARIABLES_AT_ONCE)) as pool,
     ):
-        return Summary(keys, counts[used], list(pool.map(column, range(len(request.values)))))
+        return Summary(keys, rows[used], counts.T[used], list(pool.map(bin_variable, range(len(variables)))))
 
 
-def _sorted(
-    values: Floats, weights: Floats | None, starts: Ints, run: Callable[[Callable[[list[int]], None]], object]
-) -> Groups:
-    """Sort `values` in place within groups. `run` calls its argument on ranges of `starts` that cover it."""
-    if weights is None:
+def _count_missing(column: pl.Series, codes: Array, size: int) -> Ints | int:
+    if not column.has_nulls():
+        return 0
+    return np.bincount(codes[column.is_null().arg_true().to_numpy()], minlength=size)
 
-        def sort(bounds: list[int]) -> None:
-            ends = np.array(bounds)
-            _sort_short(values, ends)
-            for group in np.flatnonzero(np.diff(ends) > _SHORT).tolist():
-                values[bounds[group] : bounds[group + 1]].sort()
 
-        run(sort)
-        return Groups(values, starts)
+def _group_labels(
+    column: pl.Series, name: str, codes: Array, size: int, unit: Callable[[int], str]
+) -> pl.Series:
+    """As text, the one label that the rows of each code give, or null if none of them gives one."""
+    if column.has_nulls():
+        column, codes = column.drop_nulls(), codes[column.is_not_null().to_numpy()]
+    if not len(column):
+        return pl.repeat(None, size, dtype=pl.String, eager=True).alias(column.name)
+    counts, example = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    _count(codes, counts, example)
+    label_codes, _ = _group_codes([column])
+    differs = label_codes != label_codes[example][codes]
+    if differs.any():
+        row = int(differs.argmax())
+        one, other = sorted(as_text(column.gather([row, example[codes[row]]])))
+        raise InputError(
+            f"Unit {unit(codes[row])!r} has both {one!r} and {other!r} in {name!r}. A label "
+            "must be constant within a unit: correct it, or group by that column too."
+        )
+    return as_text(column.gather(example)).set(pl.Series(counts == 0), None)
 
-    # Complex numbers sort by value, then by weight, so that no sum depends on the order of the rows.
-    pairs, running = values + 1j * weights, np.empty(len(values))
 
-    def sort_pairs(bounds: list[int]) -> None:
-        for start, stop in pairwise(bounds):
-            pairs[start:stop].sort()
-            pairs.imag[start:stop].cumsum(out=running[start:stop])
+def _grouped(
+    column: pl.Series, row_weights: Floats | None, codes: Array, counts: Ints, wanted: Bools
+) -> tuple[Floats, Floats | None, Ints]:
+    """The values of the `wanted` codes, group after group, with their weights and where each group starts."""
+    starts = np.append(0, counts[wanted].cumsum())
+    cursor = np.full(len(counts), -1)
+    cursor[wanted] = starts[:-1]
+    values = np.empty(starts[-1])
+    weights = None if row_weights is None else np.empty(starts[-1])
+    for rows, chunk in _chunks(column):
+        _scatter(
+            codes[rows], chunk, None if row_weights is None else row_weights[rows], cursor, values, weights
+        )
+    return values, weights, starts
 
-    run(sort_pairs)
-    values[:] = pairs.real
-    return Groups(values, starts, pairs.imag, running)
+
+def _chunks(column: pl.Series) -> Iterator[tuple[slice, Floats]]:
+    """The pieces in which a column is stored, which need no copy unless a null has to become NaN."""
+    done = 0
+    for chunk in column.get_chunks():
+        yield slice(done, done + len(chunk)), chunk.to_numpy()
+        done += len(chunk)
 
 
 def _group_codes(keys: list[pl.Series]) -> tuple[Array, int]:
@@ -128,18 +165,21 @@ def _count(codes: Array, counts: Ints, example: Ints) -> None:
 
 
 @numba.njit(cache=True, nogil=True)
-def _scatter(codes: Array, values: Floats, cursor: Ints, out: Floats) -> None:
+def _scatter(
+    codes: Array,
+    values: Floats,
+    weights: Floats | None,
+    cursor: Ints,
+    values_out: Floats,
+    weights_out: Floats | None,
+) -> None:
+    """Append each value to its group. NaN is left out, and so is a group whose cursor is negative."""
     for i in range(len(codes)):
-        out[cursor[codes[i]]] = values[i]
-        cursor[codes[i]] += 1
-
-
-@numba.njit(cache=True, nogil=True)
-def _sort_short(values: Floats, starts: Ints) -> None:
-    for group in range(len(starts) - 1):
-        start, stop = starts[group], starts[group + 1]
-        for i in range(start + 1, stop if stop - start <= _SHORT else start):
-            value, at = values[i], i
-            while at > start and values[at - 1] > value:
-                values[at], at = values[at - 1], at - 1
-            values[at] = value
+        code, value = codes[i], values[i]
+        at = cursor[code]
+        if at < 0 or np.isnan(value):
+            continue
+        values_out[at] = value
+        cursor[code] = at + 1
+        if weights is not None and weights_out is not None:
+            weights_out[at] = weights[i]

@@ -14,12 +14,14 @@ from modalopt_solvers.errors import InputError
 
 @dataclass(frozen=True)
 class Request:
-    """`keys` are the grouping columns, then the labels. There is one binning for each of `values`."""
+    """`keys` are the `by` grouping columns, then the labels. There is one binning for each of `values`."""
 
     keys: list[str]
     values: list[str]
     weight: str | None
     binnings: list[Binning]
+    by: int
+    min_rows: int
 
     @property
     def columns(self) -> list[str]:
@@ -29,35 +31,57 @@ class Request:
     def usable(
         self, columns: list[pl.Series], numerals: Numerals, row: Callable[[int], str], skipped: Counter[str]
     ) -> pl.DataFrame:
-        """The complete rows, with values as floats. Each other row is counted under its first fault."""
-        parsed: dict[str, pl.Series] = {}
-        faults: list[tuple[str, pl.Series]] = []
+        """The rows that have their keys and a positive weight, with values as floats that are finite or null.
+
+        Each other row is counted in `skipped` once, under its first fault. Of the rows that stay, each missing or
+        infinite value is counted under its column.
+        """
+        parsed = []
         for j, (name, column) in enumerate(zip(self.columns, columns, strict=True)):
+
+            def place(i: int, name: str = name) -> str:
+                return f"{row(i)}, column {name!r}"
+
             check_type(name, column)
-            if j >= len(self.keys):
+            parsed.append(_names(column) if j < len(self.keys) else numerals.read(column, place))
+        frame = pl.DataFrame({str(j): column for j, column in enumerate(parsed)})
 
-                def place(i: int, name: str = name) -> str:
-                    return f"{row(i)}, column {name!r}"
-
-                column = numerals.read(column, place)
-            elif column.dtype in (pl.String, pl.Categorical) and (blank := column == "").any():
-                column = column.cast(pl.String).set(blank.fill_null(False), None)
-            if column.dtype.is_float() and (column.has_nulls() or not column.is_finite().all()):
-                faults.append((f"missing {name}", column.is_nan().fill_null(True)))
-                faults.append((f"infinite {name}", column.is_infinite().fill_null(False)))
-            elif column.has_nulls():
-                faults.append((f"missing {name}", column.is_null()))
-            parsed[str(j)] = column
+        row_faults = [fault for j in range(self.by) for fault in _faults(self.keys[j], parsed[j])]
         if self.weight is not None:
-            negative = (column < 0).arg_true()
-            if len(negative):
+            weights = parsed[-1]
+            if len(negative := (weights < 0).arg_true()):
                 raise InputError(f"{place(negative[0])}: the weight is negative. Give weights of at least 0.")
-            faults.append((f"zero {self.weight}", (column == 0).fill_null(False)))
-        frame = pl.DataFrame(parsed)
-        if not faults:
-            return frame
-        kept = pl.repeat(True, len(frame), eager=True)
-        for reason, fault in faults:
-            skipped[reason] += int((fault & kept).sum())
-            kept &= ~fault
-        return frame.filter(kept)
+            row_faults += _faults(self.weight, weights)
+            row_faults.append((f"zero {self.weight}", (weights == 0).fill_null(False)))
+        if row_faults:
+            kept = pl.repeat(True, len(frame), eager=True)
+            for reason, fault in row_faults:
+                skipped[reason] += int((fault & kept).sum())
+                kept &= ~fault
+            frame = frame if kept.all() else frame.filter(kept)
+
+        for j in range(self.by, len(self.keys) + len(self.values)):
+            column = frame.to_series(j)
+            if faults := _faults(self.columns[j], column):
+                if column.dtype.is_float():
+                    frame = frame.with_columns(pl.when(pl.nth(j).is_finite()).then(pl.nth(j)))
+                if j >= len(self.keys):
+                    skipped.update({reason: int(fault.sum()) for reason, fault in faults})
+        return frame
+
+
+def _names(column: pl.Series) -> pl.Series:
+    """A column of keys or labels, in which empty text is missing."""
+    if column.dtype in (pl.String, pl.Categorical) and (blank := column == "").any():
+        return column.cast(pl.String).set(blank.fill_null(False), None)
+    return column
+
+
+def _faults(name: str, column: pl.Series) -> list[tuple[str, pl.Series]]:
+    """The reasons for which entries cannot be used, each with its mask. The list is empty for a clean column."""
+    if column.dtype.is_float() and (column.has_nulls() or not column.is_finite().all()):
+        return [
+            (f"missing {name}", column.is_nan().fill_null(True)),
+            (f"infinite {name}", column.is_infinite().fill_null(False)),
+        ]
+    return [(f"missing {name}", column.is_null())] if column.has_nulls() else []

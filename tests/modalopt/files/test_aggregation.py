@@ -9,6 +9,7 @@ import pytest
 from modalopt.data.distribution import Distribution
 from modalopt.files.aggregation import aggregate
 from modalopt.files.rows import sources
+from modalopt.geometry.distances import distance
 from modalopt_solvers.errors import InputError
 
 BY, VALUES = ["shop", "month"], ["x", "y"]
@@ -26,7 +27,7 @@ def rows():
             "copies": rng.integers(4, size=n),
             "share": rng.random(n),
         }
-    )
+    ).query("month < 8")
 
 
 def histogram(values, bins):
@@ -36,7 +37,10 @@ def histogram(values, bins):
 
 
 MODES = [
-    ({"bins": 7}, lambda v: Distribution.histogram(np.quantile(v, np.linspace(0, 1, 8)), np.ones(7))),
+    (
+        {"binning": "equal-weight", "bins": 7},
+        lambda v: Distribution.histogram(np.quantile(v, np.linspace(0, 1, 8)), np.ones(7)),
+    ),
     ({"binning": "equal-width", "bins": 5}, lambda v: histogram(v, 5)),
     ({"edges": [-9, 0, 2, 5]}, lambda v: histogram(v, [-9, 0, 2, 5])),
     ({"binning": "interval"}, lambda v: Distribution.interval(v.min(), v.max())),
@@ -46,14 +50,28 @@ MODES = [
 
 @pytest.mark.parametrize(("options", "expected"), MODES)
 def test_bins_equal_numpys(rows, options, expected):
-    table, groups = aggregate(rows, BY, VALUES, **options), rows.dropna().groupby(BY)
+    table, groups = aggregate(rows, BY, VALUES, **options), rows.groupby(BY)
     assert table.units == tuple(f"{shop}_{month}" for (shop, month), _ in groups)
     for i, (_, group) in enumerate(groups):
         for name in VALUES:
-            assert table[i, name] == expected(group[name].to_numpy())
+            assert table[i, name] == expected(group[name].dropna().to_numpy())
 
 
-@pytest.mark.parametrize("options", [options for options, _ in MODES])
+@pytest.mark.parametrize("options", [{}, *(options for options, _ in MODES)])
+@pytest.mark.parametrize("weight", [None, "share"])
+def test_each_cell_knows_its_distance_from_its_rows(rows, options, weight):
+    table = aggregate(rows, BY, VALUES, weight=weight, **options)
+    for i, (_, group) in enumerate(rows.groupby(BY)):
+        for j, name in enumerate(VALUES):
+            present = group.dropna(subset=name)
+            exact = Distribution.discrete(present[name], present[weight] if weight else None)
+            moved = distance(table[i, j], exact)
+            assert table.aggregation.counts[i, j] == len(present)
+            assert table[i, j].error == table.aggregation.distances[i, j] == pytest.approx(moved, abs=1e-7)
+            assert table.aggregation.stds[i, j] == pytest.approx(exact.std(), abs=1e-12)
+
+
+@pytest.mark.parametrize("options", [{}, *(options for options, _ in MODES)])
 def test_a_weight_repeats_its_row(rows, options):
     weighted = aggregate(rows, BY, VALUES, weight="copies", **options)
     repeated = aggregate(rows.loc[rows.index.repeat(rows.copies)], BY, VALUES, **options)
@@ -61,7 +79,8 @@ def test_a_weight_repeats_its_row(rows, options):
 
 
 def test_equal_fractional_weights_change_nothing(rows):
-    weighted, plain = aggregate(rows.assign(w=0.125), BY, "x", weight="w"), aggregate(rows, BY, "x")
+    weighted = aggregate(rows.assign(w=0.125), BY, "x", weight="w", binning="equal-weight")
+    plain = aggregate(rows, BY, "x", binning="equal-weight")
     np.testing.assert_allclose(weighted.columns[0].upper, plain.columns[0].upper, atol=1e-12)
 
 
@@ -92,11 +111,68 @@ def test_skipped_rows_are_counted_once():
         strict=False,
     )
     skipped = {}
-    table = aggregate(frame, "g", "x", 1, weight="w", min_rows=2, skipped=skipped)
+    table = aggregate(frame, "g", "x", binning="interval", weight="w", min_rows=2, skipped=skipped)
     assert (table.units, table[0, 0], table.annotations) == (("a",), Distribution.interval(1, 2), {})
     assert skipped == dict.fromkeys(
         ["missing g", "missing x", "infinite x", "zero w", "group under 2 rows"], 1
     )
+
+
+PATIENTS = pl.DataFrame(
+    {
+        "patient": ["a"] * 4 + ["b"] * 3 + ["c"],
+        "pulse": [3.6, 20, 21.4, 25, 1, 2, 3, 7],
+        "sparse": [1, None, None, None, 4, 5, float("inf"), None],
+        "ward": ["north", None, "", "north", None, None, None, "south"],
+    },
+    strict=False,
+)
+
+
+def test_a_missing_value_leaves_its_row_in_the_other_variables():
+    skipped = {}
+    table = aggregate(PATIENTS, "patient", ["pulse", "sparse"], drop_incomplete=True, skipped=skipped)
+    assert table["a", "pulse"].mean() == pytest.approx(17.5, rel=1e-14)
+    assert table[:, "pulse"] == aggregate(PATIENTS, "patient", "pulse")[:2]
+    assert table.aggregation.counts.tolist() == [[4, 1], [3, 2]]
+    assert skipped == {"incomplete unit": 1, "infinite sparse": 1, "missing sparse": 4}
+
+
+def test_a_missing_label_leaves_its_row_in_the_unit():
+    table = aggregate(PATIENTS, "patient", "pulse", label="ward")
+    assert table.columns == aggregate(PATIENTS, "patient", "pulse").columns
+    assert table.annotations == {"ward": ("north", "", "south")}
+
+
+@pytest.mark.parametrize("values", [["pulse", "sparse"], ["sparse"]])
+def test_a_cell_with_no_value_is_missing(values):
+    message = "1 cell is missing, with no value: Unit 'c', variable 'sparse'.*drop_incomplete.*1 of 3 units"
+    with pytest.raises(InputError, match=message):
+        aggregate(PATIENTS, "patient", values)
+
+
+def test_a_thin_cell_does_not_slip_past_min_rows():
+    options, skipped = {"by": "patient", "values": ["pulse", "sparse"], "min_rows": 2}, {}
+    with pytest.raises(
+        InputError, match=r"min_rows = 2 values: Unit 'a', variable 'sparse'\. .*1 of 2 units"
+    ):
+        aggregate(PATIENTS, **options)
+    assert aggregate(PATIENTS, **options, drop_incomplete=True, skipped=skipped).units == ("b",)
+    assert (skipped["group under 2 rows"], skipped["incomplete unit"]) == (1, 4)
+    with pytest.raises(InputError, match="No unit is complete"):
+        aggregate(PATIENTS, **options | {"min_rows": 3}, drop_incomplete=True)
+
+
+def test_parts_with_incomplete_units_join_up(tmp_path, monkeypatch):
+    rng, n = np.random.default_rng(1), 3000
+    sparse = np.where(rng.random(n) < 0.8, np.nan, rng.random(n))
+    frame = pl.DataFrame({"g": rng.integers(300, size=n), "x": rng.random(n), "y": sparse})
+    options = {"by": "g", "values": VALUES, "min_rows": 2, "drop_incomplete": True}
+    whole = aggregate(frame, **options)
+    monkeypatch.setattr(sources, "MEMORY_BYTES", 20_000)
+    in_parts = aggregate(frame.lazy(), **options)
+    assert 100 < len(whole) < 250 and in_parts == whole
+    assert np.array_equal(in_parts.aggregation.distances, whole.aggregation.distances)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +204,9 @@ def test_unit_names(keys, units):
         ("g,x\na,5", {"edges": {"x": [0, 1]}}, "Widen the edges"),
         ("g,x\na,5", {"edges": [1, 0]}, "increasing"),
         ("g,x\na,5", {"min_rows": 2}, "the largest has 1"),
+        ("g,x\na,1e70", {}, "Rescale"),
+        ("g,x\na,1e-70", {}, "Rescale"),
+        ("g,x,w\na,1,1e308\na,2,1e308", {"weight": "w"}, "overflow"),
         ("g,x\na,5", {"bins": 0}, "at least 1"),
         ("g,x\na,5", {"bins": 10**12}, "limit"),
     ],

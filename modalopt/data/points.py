@@ -1,0 +1,31 @@
+"""Tables whose cells are all single numbers, which is what raw rows look like when they are read as units."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from modalopt.data.column import Column
+from modalopt.data.table import ModalTable
+from modalopt_solvers.errors import InputError
+
+
+class PointsError(InputError):
+    """A table of single numbers, given to a model that was fitted on distributions."""
+
+
+def is_points(columns: Iterable[Column]) -> bool:
+    """Whether every cell has all its mass at one value, in however many bins."""
+    return all(
+        np.array_equal(column.lower[column.starts[:-1]], column.upper[column.starts[1:] - 1])
+        for column in columns
+    )
+
+
+def check_not_points(table: ModalTable) -> None:
+    """Refuse a table of single numbers, on behalf of a model that was fitted on distributions."""
+    if is_points(table.columns):
+        raise PointsError(
+            "The model was fitted on distributions, but every cell of this table is a single number. If these "
+            "are raw rows, group them into units first, with aggregate (--by COL on the command line). If each "
+            "row really is a unit, set allow_points=True (--allow-points)."
+        )
