@@ -30,7 +30,7 @@ def read_long(sheet: Sheet, decimal: str | None, unit_column: str | None, labels
     def where(i: int) -> str:
         return f"{sheet.row(i)}. {place(units[unit[i]], variables[variable[i]])}"
 
-    lower, upper, *weight = sheet.numbers(used[2:], decimal, where)
+    lower, upper, *weight = sheet.numbers(used[2:], used[:2], decimal, where)
     if not weighted:
         repeats = (~pl.Series(unit * len(variables) + variable).is_first_distinct()).arg_true()
         if len(repeats):

@@ -163,11 +163,13 @@ class Cells:
         pair, semicolons = Kind.NUMBER_OR_INTERVAL, numerals.separator == ";"
         if ambiguous == "interval" or (numerals.mark == "." and ambiguous != "number"):
             self._decide(pair, Kind.INTERVAL)
+        elif ambiguous == "number":
+            self._decide(pair, Kind.NUMBER)
         # A pair among intervals waits for the mark. The other pairs may be numbers that show it.
         apart = ~self.having(Kind.INTERVAL)
         pairs = np.flatnonzero((self.kinds == pair) & apart[:, None])
         has_commas = numerals.mark == "," or self._commas.only.any()
-        if ambiguous == "number" or has_commas or self._commas_are_in_numbers(pairs, semicolons):
+        if has_commas or self._commas_are_in_numbers(pairs, semicolons):
             self._decide(pair, Kind.NUMBER, apart)
         else:
             self._refuse_cells(pairs, place, _PAIR_PROBLEM)

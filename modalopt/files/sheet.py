@@ -55,22 +55,29 @@ class Sheet:
             raise InputError(f"{at}: the {what} name is blank. Fill it in, or delete the row.")
         return column
 
-    def numbers(self, asked: Sequence[int], decimal: str | None, place: marks.Place) -> list[Floats]:
-        """Columns as floats, NaN where missing. Ask for all at once, since they share one decimal mark."""
+    def numbers(
+        self, asked: Sequence[int], named: Sequence[int], decimal: str | None, place: marks.Place
+    ) -> list[Floats]:
+        """The `asked` columns as floats, NaN where missing. Ask for all at once, since they share one mark.
+
+        The columns `named` hold names, which say nothing about the mark.
+        """
 
         def survey() -> marks.Survey:
-            return marks.Survey({str(j): self.evidence(j) for j in asked}, self.evidence_beside(asked))
+            evidence = {str(j): self._evidence(j) for j in asked}
+            is_shown = any(column.shown for column in evidence.values())
+            return marks.Survey(evidence, [] if is_shown else self.evidence_beside([*asked, *named]))
 
         numerals = Numerals(decimal, self.separator, survey)
         return [numerals.read(self.columns[j].alias(str(j)), place).to_numpy() for j in asked]
 
-    def evidence(self, j: int) -> marks.Evidence:
-        """What column j says about the decimal mark."""
-        return marks.examine(self.columns[j], lambda i: f"{self.row(i)}, column {self.header[j]!r}")
+    def evidence_beside(self, used: Sequence[int]) -> list[marks.Evidence]:
+        """What each other column says about the decimal mark, unless its header makes it an annotation."""
+        others = sorted(set(range(len(self.header))) - set(used))
+        return [self._evidence(j) for j in others if not self.header[j].startswith(names.LABEL_PREFIX)]
 
-    def evidence_beside(self, asked: Sequence[int]) -> list[marks.Evidence]:
-        """What each of the other columns says about the decimal mark."""
-        return [self.evidence(j) for j in sorted(set(range(len(self.header))) - set(asked))]
+    def _evidence(self, j: int) -> marks.Evidence:
+        return marks.examine(self.columns[j], lambda i: f"{self.row(i)}, column {self.header[j]!r}")
 
     def find(self, name: str) -> int:
         return names.find(self.header, name, self.origin)

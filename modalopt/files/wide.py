@@ -55,7 +55,8 @@ def read_wide(
     sides = {j for pair in pairs for j in pair}
     in_pair = np.array([j in sides for j in textual], dtype=bool)
     cells.kinds[(cells.kinds == Kind.NUMBER_OR_INTERVAL) & in_pair[:, None]] = Kind.NUMBER
-    numerals = Numerals(decimal, sheet.separator, lambda: Survey({}, sheet.evidence_beside(measured)))
+    used = measured if named is None else [named, *measured]
+    numerals = Numerals(decimal, sheet.separator, lambda: Survey({}, sheet.evidence_beside(used)))
     cells.resolve(ambiguous, numerals, where)
 
     offsets = np.array(textual, dtype=np.int64) * n

@@ -1,5 +1,6 @@
 """A file has one decimal mark, or an error."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -8,9 +9,11 @@ import polars as pl
 import pytest
 
 from modalopt.data.distribution import Distribution
+from modalopt.data.table import ModalTable
 from modalopt.files.aggregation import aggregate
 from modalopt.files.reading import read
 from modalopt.files.rows import sources
+from modalopt.files.writing import write
 from modalopt_solvers.errors import InputError
 
 
@@ -180,3 +183,23 @@ def test_a_decimal_comma_among_intervals_is_a_number(saved):
 def test_notation_with_no_one_mark_is_refused(saved, cells, options, message):
     with pytest.raises(InputError, match=message):
         read(saved([["unit", "x"], *([f"u{i}", cell] for i, cell in enumerate(cells))], ";"), **options)
+
+
+def test_the_option_ambiguous_holds_among_intervals(saved):
+    path = saved([["unit", "x"], ["a", "1,5"], ["b", "[1; 2]"]], ";")
+    assert read(path, ambiguous="number")["a", "x"] == Distribution.point(1.5)
+    assert read(path, ambiguous="interval")["a", "x"] == Distribution.interval(1, 5)
+
+
+def test_a_column_kept_as_labels_still_shows_the_mark(saved):
+    path = saved(split("k v u / a 1.234 3,2 / b 999 2,5"))
+    assert read(path, labels="u")["a", "v"] == read(path)["a", "v"] == Distribution.point(1234)
+
+
+@pytest.mark.parametrize("form", ["long", "cells"])
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
+def test_names_with_commas_do_not_change_a_written_table(tmp_path, form, suffix):
+    table = ModalTable.from_points([[1.125]], units=["1,5"], variables=["2,5"])
+    table = replace(table, annotations={"dose": ("3,5",)})
+    write(table, tmp_path / f"table.{suffix}", form=form)
+    assert read(tmp_path / f"table.{suffix}") == table
