@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import permutations
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from modalopt.geometry.metric import METRICS, Metric, unit_weights
 from modalopt.problems.base import Line, in_order
 from modalopt.problems.quadratic import Added, Formulation, QuadraticProblem
 from modalopt.problems.quantiles import Block, Quantiles, merged_levels
-from modalopt_solvers.arrays import Array, Floats, Ints, as_finite
+from modalopt_solvers.arrays import Array, Bools, Floats, Ints, as_finite
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict
 from modalopt_solvers.checker.tree import demand, read, read_indices
@@ -93,6 +94,15 @@ class QuantileProblem(QuadraticProblem):
     @property
     def size(self) -> int:
         return len(self._summaries) * int(np.prod(list(map(len, self.axes))))
+
+    def implied(self) -> tuple[Bools, Ints]:
+        """A quantile is at most those of higher levels, and the mean lies between the minimum and the maximum."""
+        levels = list(self._summaries.values())
+        entries = np.arange(self.size).reshape(len(levels), -1)
+        mean, minimum, maximum = range(3)
+        pairs = [(minimum, mean), (mean, maximum)]
+        pairs += [(i, j) for i, j in permutations(range(1, len(levels)), 2) if levels[i] <= levels[j]]
+        return np.zeros(self.size, bool), np.vstack([np.c_[entries[i], entries[j]] for i, j in pairs])
 
     def shape_rule(self) -> Line:
         where = "the units' levels" if self.levels is None else f"{len(self.levels)} given levels"

@@ -18,6 +18,7 @@ from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.checker.tree import demand, read
+from modalopt_solvers.fractional.model import cone_as_meant
 from modalopt_solvers.fractional.solve import FractionalResult, solve
 
 if TYPE_CHECKING:
@@ -105,7 +106,7 @@ class DiscriminantProblem(RatioProblem):
 
     def _formulate(self) -> tuple[Coordinates, dict[str, Any]]:
         """The coordinates, and the arrays from which `recheck` makes them again."""
-        A, G = self._added(2 * self.table.shape[1])
+        A, G = cone_as_meant(*self._added(2 * self.table.shape[1]))
         coordinates = Coordinates.of(self.classes, self.groups, A, G, self.ridge)
         earlier = np.reshape(self._earlier, (-1, len(coordinates.source)))
         arrays = {"model_A": A, "model_G": G, "earlier": earlier, "ridge": np.array(self.ridge)}

@@ -16,7 +16,7 @@ from modalopt_solvers.clock import Callback
 from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.export import FORMATS, write_model
 from modalopt_solvers.fractional import formats
-from modalopt_solvers.fractional.model import constrained, make_ratio
+from modalopt_solvers.fractional.model import as_ratio, checked
 from modalopt_solvers.fractional.solve import FractionalResult, solve
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ class FractionalProblem(RatioProblem):
         inequalities: ArrayLike | None = None,
     ) -> None:
         super().__init__()
-        self._given = make_ratio(B, W, equalities, inequalities)
+        self._B, self._W, self._A, self._G = checked(B, W, equalities, inequalities)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -136,24 +136,27 @@ class FractionalProblem(RatioProblem):
     def x(self) -> "NamedVariable":
         from modalopt.problems.linear import NamedVariable
 
-        return NamedVariable((len(self._given.B),), "x")
+        return NamedVariable((len(self._B),), "x")
 
     @property
     def variables(self) -> "tuple[cp.Variable, ...]":
         return (self.x,)
 
     def statement(self) -> list[Line]:
-        given = self._given
         lines = [
-            Line(f"FractionalProblem: {len(given.B)} coefficients", ""),
+            Line(f"FractionalProblem: {len(self._B)} coefficients", ""),
             OBJECTIVE,
             Line("x >= 0", r"x \ge 0"),
         ]
-        lines += [Line(f"Ax = 0 ({len(given.A)} rows)", "Ax = 0")] * bool(len(given.A))
-        return lines + [Line(f"Gx >= 0 ({len(given.G)} rows)", r"Gx \ge 0")] * bool(len(given.G))
+        if len(self._A):
+            lines.append(Line(f"Ax = 0 ({len(self._A)} rows)", "Ax = 0"))
+        if len(self._G):
+            lines.append(Line(f"Gx >= 0 ({len(self._G)} rows)", r"Gx \ge 0"))
+        return lines
 
     def ratio(self) -> Ratio:
-        return constrained(self._given, *self._added(len(self._given.B)))
+        A, G = self._added(len(self._B))
+        return as_ratio(self._B, self._W, np.vstack([self._A, A]), np.vstack([self._G, G]))
 
     def _solve(self, options: dict[str, Any]) -> FractionalResult:
         result = solve(self.ratio(), **options)

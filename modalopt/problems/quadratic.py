@@ -19,6 +19,7 @@ from modalopt_solvers.checker.quadratic import Quadratic
 from modalopt_solvers.checker.tree import read
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.convex.quadratic import QuadraticResult, solve
+from modalopt_solvers.tightness import Constraints, as_meant
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -152,13 +153,20 @@ class QuadraticProblem(Problem):
         """The number of entries in `variables`."""
         return sum(variable.size for variable in self.variables)
 
+    def implied(self) -> tuple[Bools, Ints]:
+        """What the model itself says of the entries of `variables`: which are at least 0, and pairs of
+        which the first is at most the second."""
+        return np.zeros(self.size, bool), np.zeros((0, 2), np.int64)
+
     def added(self) -> Added:
+        """The constraints from `subject_to`, with those that are tight up to rounding as equalities."""
         rows, size = self.rows(), self.size
-        return Added(
+        given = Constraints(
             np.array([row.dense(size) for row in rows]).reshape(-1, size),
             np.array([row.constant for row in rows], float),
             np.array([row.equality for row in rows], bool),
         )
+        return Added(*as_meant(given, *self.implied())) if rows else Added(*given)
 
     def recheck(self, certificate: Certificate, exact: bool, claim: str) -> Verdict:
         """Run a certificate's proof on the QP that this model's data and the certificate's constraints give."""

@@ -21,7 +21,7 @@ from modalopt.geometry.scatter import ClassMoments, score
 from modalopt.problems.base import Line, in_order
 from modalopt.problems.coordinates import Classes
 from modalopt.problems.quadratic import Added, Formulation, QuadraticProblem, power_of_two
-from modalopt_solvers.arrays import Array, Floats, Ints
+from modalopt_solvers.arrays import Array, Bools, Floats, Ints
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict
 from modalopt_solvers.checker.polyhedron import Polyhedron
@@ -100,6 +100,9 @@ class RegressionProblem(QuadraticProblem):
     @property
     def size(self) -> int:
         return 2 * self.table.shape[1] + 1
+
+    def implied(self) -> tuple[Bools, Ints]:
+        return np.arange(self.size) < self.size - 1, np.zeros((0, 2), np.int64)
 
     def statement(self) -> list[Line]:
         n, p = self.table.shape

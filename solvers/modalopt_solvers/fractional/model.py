@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import qr
 
-from modalopt_solvers.arrays import EPS, Floats, Ints, as_finite
+from modalopt_solvers.arrays import EPS, Floats, as_finite
 from modalopt_solvers.checker.arithmetic import TINY, cholesky
 from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.errors import InputError
+from modalopt_solvers.tightness import Constraints, as_meant, independent
 
 MOST_COEFFICIENTS = 6000
 
@@ -20,7 +20,27 @@ def make_ratio(
     equalities: ArrayLike | None = None,
     inequalities: ArrayLike | None = None,
 ) -> Ratio:
-    """Validate and copy. Asymmetry and redundant equalities that are only rounding are removed."""
+    """The problem as its author meant it: without asymmetry, redundancy or tightness that is only rounding."""
+    return as_ratio(*checked(B, W, equalities, inequalities))
+
+
+def as_ratio(B: Floats, W: Floats, A: Floats, G: Floats) -> Ratio:
+    """The same for matrices that have been `checked`."""
+    return constrained(Ratio(B, W, A[:0], G[:0], np.ones(len(B), bool)), *cone_as_meant(A, G))
+
+
+def cone_as_meant(A: Floats, G: Floats) -> tuple[Floats, Floats]:
+    """Ax = 0 and Gx >= 0 on x >= 0, with the constraints that are tight up to rounding as equalities."""
+    rows = np.vstack([A, G])
+    given = Constraints(rows, np.zeros(len(rows)), np.arange(len(rows)) < len(A))
+    meant = as_meant(given, signed=np.ones(rows.shape[1], bool))
+    return meant.rows[meant.equality], meant.rows[~meant.equality]
+
+
+def checked(
+    B: ArrayLike, W: ArrayLike, equalities: ArrayLike | None, inequalities: ArrayLike | None
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Validated copies of B, W, A and G."""
     B, W = as_finite(B, "B", 2), as_finite(W, "W", 2)
     n = len(B)
     if not n or B.shape != (n, n) or W.shape != (n, n):
@@ -31,8 +51,7 @@ def make_ratio(
     if not all(1e-130 <= size <= 1e130 for size in (b.max(), w.max(), *w[w > 0]) if size):
         raise InputError("The diagonals of B and W must be 0 or from 1e-130 to 1e130; rescale them.")
     B, W = _semidefinite(B, "B", b + 1e-3 * w), _semidefinite(W, "W", w + 1e-5 * b * (w < 1e-15 * b))
-    A, G = _rows(equalities, "equalities", n), _rows(inequalities, "inequalities", n)
-    return constrained(Ratio(B, W, A[:0], G[:0], np.ones(n, bool)), A, G)
+    return B, W, _rows(equalities, "equalities", n), _rows(inequalities, "inequalities", n)
 
 
 def constrained(ratio: Ratio, equalities: Floats, inequalities: Floats) -> Ratio:
@@ -49,9 +68,9 @@ def constrained(ratio: Ratio, equalities: Floats, inequalities: Floats) -> Ratio
     close = np.argwhere(np.abs(np.add.outer(probes, probes)) < 1e-9) if len(G) <= 3000 else ()
     opposite = [i for i, j in close if i < j and np.allclose(units[i], -units[j], rtol=8 * EPS, atol=0)]
     A = np.vstack([A, G[opposite]])
-    A = A[_independent(A)]
+    A = A[independent(A)]
     if len(A):
-        G = G[[len(_independent(np.vstack([A, row]))) > len(A) for row in G]]
+        G = G[[len(independent(np.vstack([A, row]))) > len(A) for row in G]]
     return replace(ratio, A=A, G=G)
 
 
@@ -86,15 +105,4 @@ def _rows(given: ArrayLike | None, name: str, n: int) -> Floats:
     rows = np.atleast_2d(rows) if rows.size else np.zeros((0, n))
     if rows.ndim != 2 or rows.shape[1] != n:
         raise InputError(f"{name} must have one row per constraint and {n} columns; got shape {rows.shape}.")
-    return rows
-
-
-def _independent(rows: Floats) -> Ints:
-    """The positions of some rows that give the others to rounding, whatever the units of the columns."""
-    if len(rows) < 2:
-        return np.arange(len(rows))
-    balanced = rows[:, rows.any(axis=0)] / np.abs(rows).max(axis=1, keepdims=True)
-    balanced /= np.abs(balanced).max(axis=0)
-    triangle, order = qr(balanced.T, mode="r", pivoting=True)
-    pivots = np.abs(triangle.diagonal())
-    return np.sort(order[: np.sum(pivots > 4 * EPS * max(balanced.shape) * pivots[0])]).astype(np.int64)
+    return rows.copy()
