@@ -10,6 +10,7 @@ from itertools import product
 
 import igraph
 import numpy as np
+import pandas as pd
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import StratifiedKFold
 
@@ -20,7 +21,6 @@ MEASURES = ("degree", "betweenness", "closeness", "eigenvector")
 SIZES = (100, 150, 200, 250, 300, 400, 500, 600)
 DEGREES = (4, 6, 8, 10, 12, 14, 16)
 REWIRING = (0.01, 0.3)
-LEVELS = np.linspace(0, 1, 11)
 
 
 def graph(model, size, degree, rng):
@@ -47,12 +47,9 @@ def networks(seed):
     igraph.set_random_number_generator(rng)
     designs = list(product(MODELS, SIZES, DEGREES))
     nodes = [centralities(graph(*design, rng)) for design in designs]
-    table = mo.ModalTable.from_quantiles(
-        [np.quantile(values, LEVELS, axis=1).T for values in nodes],
-        LEVELS,
-        units=[f"{model} {size} {degree}" for model, size, degree in designs],
-        variables=MEASURES,
-    )
+    rows = pd.DataFrame(np.hstack(nodes).T, columns=MEASURES)
+    rows["network"] = np.repeat(np.arange(len(designs)), [values.shape[1] for values in nodes])
+    table = mo.aggregate(rows, by="network", values=MEASURES)
     means = np.array([values.mean(axis=1) for values in nodes])
     return table, means, np.array([model for model, _, _ in designs])
 

@@ -37,6 +37,28 @@ def test_models(path):
     assert len(set(predicted)) == len(set(zip(predicted, table.annotations["class"], strict=True))) == 3
 
 
+@pytest.mark.parametrize("path", sorted(SAVED.glob("model-*.npz")), ids=lambda path: path.stem)
+def test_models_know_that_they_were_fitted_on_distributions(path):
+    model, points = mo.load_model(path), mo.ModalTable.from_points([[2, 2], [12, 12], [22, 22]])
+    with pytest.raises(mo.InputError, match="allow_points"):
+        model.predict(points)
+    assert len(set(model.predict(points, allow_points=True))) == 3
+
+
+@pytest.mark.parametrize("kind", ["discriminant", "kmeans"])
+def test_recipes(kind):
+    assert mo.load_model(SAVED / f"model-1-{kind}.npz").recipe is None
+    assert mo.load_model(SAVED / f"model-2-{kind}.npz").recipe.options() == {
+        "by": ("site",),
+        "values": ("x1", "x2"),
+        "bins": 4,
+        "binning": "fitted",
+        "edges": {"x2": tuple(range(-1, 30))},
+        "weight": "copies",
+        "min_rows": 2,
+    }
+
+
 @pytest.mark.parametrize("path", sorted(SAVED.glob("table-*")), ids=lambda path: path.name)
 def test_tables(path):
     table = mo.read(path)

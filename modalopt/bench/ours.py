@@ -37,10 +37,20 @@ def distances(data: Atoms, limits: Limits) -> Answer:
 
 
 def aggregation(data: Rows, limits: Limits) -> Answer:
-    table: Any = mo.aggregate(data.polars, by="group", values=["x1", "x2", "x3"])
-    return Answer(
-        lambda: float(sum(column.lower.sum() + column.upper[9::10].sum() for column in table.columns))
-    )
+    """The default binning is timed. Off the clock, its means are held against the rows' own."""
+    variables = ["x1", "x2", "x3"]
+    table: Any = mo.aggregate(data.polars, by="group", values=variables)
+
+    def sum_of_deciles() -> float:
+        """The peers' answer, from the same groups binned at their deciles. NaN if a timed cell is wrong."""
+        means = data.polars.group_by("group").mean().sort("group")
+        for name, column in zip(variables, table.columns, strict=True):
+            if not np.allclose(column.means(), means[name].to_numpy(), rtol=1e-12, atol=0):
+                return np.nan
+        deciles: Any = mo.aggregate(data.polars, by="group", values=variables, binning="equal-weight")
+        return float(sum(column.lower.sum() + column.upper[9::10].sum() for column in deciles.columns))
+
+    return Answer(sum_of_deciles)
 
 
 register(OURS, partial(ratio, method="auto"))

@@ -29,7 +29,7 @@ def parser() -> ArgumentParser:
         sub.add_argument("--json", action="store_true", help="print one JSON object")
         return sub
 
-    table = "a table of distributions: CSV, TSV, Parquet, xlsx or RData"
+    table = "a table of distributions (CSV, TSV, Parquet, xlsx or RData), or raw rows with --by and --values"
     labels = {
         "metavar": "FILE_OR_COLUMN",
         "help": "a file with the columns unit and label, or a column of the table",
@@ -39,28 +39,11 @@ def parser() -> ArgumentParser:
 
     sub = command("aggregate", "make a table of distributions from raw rows")
     sub.add_argument("rows", metavar="ROWS", nargs="+", help="CSV, Parquet or xlsx files, or a glob")
-    sub.add_argument(
-        "--by", metavar="COL", action="append", required=True, help="a column that names the units; repeats"
-    )
-    sub.add_argument(
-        "--values", metavar="COL", action="append", required=True, help="a column to summarise; repeats"
-    )
-    sub.add_argument("--bins", metavar="N", type=int, default=10, help="bins per cell (default 10)")
-    sub.add_argument(
-        "--binning",
-        choices=["fitted", "equal-weight", "equal-width", "interval", "distinct"],
-        default="fitted",
-    )
-    sub.add_argument(
-        "--edges", metavar="X", type=float, nargs="+", help="bin edges, in the place of --binning"
-    )
-    sub.add_argument("--weight", metavar="COL", help="a column of row weights")
+    _grouping(sub, required=True)
     sub.add_argument(
         "--label", metavar="COL", action="append", default=[], help="a column to carry along; repeats"
     )
-    sub.add_argument(
-        "--min-rows", metavar="N", type=int, default=1, help="leave out units with fewer usable rows"
-    )
+    _incomplete(sub)
     sub.add_argument("-o", "--output", metavar="TABLE", required=True, help="a .csv, .tsv or .parquet file")
     sub.add_argument("--form", choices=["long", "cells"], default="long", help="the layout of the output")
     _text(sub)
@@ -84,7 +67,17 @@ def parser() -> ArgumentParser:
     sub.add_argument("--groups", metavar="FILE_OR_COLUMN", help="units that must share a fold")
     _fitting(sub, ratio=True)
 
-    sub = command("predict", "apply a saved model to a table", model="a file written by --save", table=table)
+    sub = command(
+        "predict",
+        "apply a saved model to a table or to raw rows",
+        model="a file written by --save",
+        table="a table of distributions, or raw rows, which are grouped as the model's own were",
+    )
+    sub.add_argument(
+        "--allow-points",
+        action="store_true",
+        help="take cells that are single numbers, although the model was fitted on distributions",
+    )
     sub.add_argument("-o", "--output", metavar="FILE.csv", help="write the predictions")
     _reading(sub)
 
@@ -185,7 +178,7 @@ def _fitting(sub: Any, ratio: bool) -> None:
 
 def _reading(sub: Any) -> None:
     group = sub.add_argument_group("reading the table")
-    group.add_argument("--drop-incomplete", action="store_true", help="leave out units with a missing cell")
+    _incomplete(group)
     group.add_argument("--unit", metavar="COL", help="the column of unit names")
     group.add_argument(
         "--ignore", metavar="COL", action="append", default=[], help="a column that is no variable; repeats"
@@ -197,6 +190,34 @@ def _reading(sub: Any) -> None:
         "--sheet", metavar="NAME", help="the sheet of a workbook, or the object of an RData file"
     )
     _text(group)
+    _grouping(sub.add_argument_group("reading raw rows, as aggregate does"), required=False)
+
+
+def _grouping(group: Any, required: bool) -> None:
+    """The options of a recipe. Those not given stay None, so that a saved recipe can fill them in."""
+    repeated = {"metavar": "COL", "action": "append", "required": required}
+    group.add_argument("--by", **repeated, help="a column that names the units; repeats")
+    group.add_argument("--values", **repeated, help="a column to summarise; repeats")
+    group.add_argument("--bins", metavar="N", type=int, help="bins per cell (default 10)")
+    group.add_argument(
+        "--binning",
+        choices=["fitted", "equal-weight", "equal-width", "interval", "distinct"],
+        help="fitted (the default) keeps each cell's mean; equal-weight inflates a long tail",
+    )
+    group.add_argument(
+        "--edges", metavar="X", type=float, nargs="+", help="bin edges, in the place of --binning"
+    )
+    group.add_argument("--weight", metavar="COL", help="a column of row weights")
+    group.add_argument(
+        "--min-rows",
+        metavar="N",
+        type=int,
+        help="the fewest values that a cell needs; a unit with fewer in every cell is left out",
+    )
+
+
+def _incomplete(group: Any) -> None:
+    group.add_argument("--drop-incomplete", action="store_true", help="leave out units with a missing cell")
 
 
 def _text(group: Any) -> None:

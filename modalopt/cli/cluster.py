@@ -11,13 +11,15 @@ from modalopt.cli.common import (
     verify_command,
 )
 from modalopt.cli.output import Output, live
+from modalopt.cli.rows import add_aggregation
 from modalopt.clustering.model import KMeansModel
 from modalopt.clustering.search import Partition
 from modalopt.problems.kmeans import KMeansProblem
 
 
 def run(options: Namespace) -> Output:
-    table = read_table(options)
+    skipped: dict[str, int] = {}
+    table = read_table(options, skipped)
     problem = KMeansProblem(table, options.k, options.metric)
     with live("Clustering") as callback:
         result = problem.solve(**solver_options(options), n_jobs=options.jobs or -1, callback=callback)
@@ -40,6 +42,7 @@ def run(options: Namespace) -> Output:
         ["variable", "Q"],
         ([name, f"{split.quality_by_variable[j]:.4f}"] for j, name in enumerate(table.variables)),
     )
+    add_aggregation(output, table, skipped)
     save_certificate(output, result.certificate, options.certificate)
     if options.save:
         model.save(options.save)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from modalopt.cli.output import Output
+from modalopt.cli.rows import aggregate_rows, recipe_options, recipe_words
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.result import Result
 
@@ -15,12 +16,14 @@ if TYPE_CHECKING:
 READING = ("drop_incomplete", "unit", "ambiguous", "decimal", "encoding", "sheet")
 
 
-def read_table(options: Namespace) -> "ModalTable":
+def read_table(options: Namespace, skipped: dict[str, int] | None = None) -> "ModalTable":
+    """The command's table, read or made from raw rows. `skipped` receives what was left out of raw rows."""
     from modalopt.files.reading import read
 
-    return read(
-        options.table, labels=_label_columns(options), **{name: getattr(options, name) for name in READING}
-    )
+    if recipe_options(options):
+        return aggregate_rows(options.table, options, _label_columns(options), skipped)
+    labels = [*_label_columns(options), *options.ignore]
+    return read(options.table, labels=labels, **{name: getattr(options, name) for name in READING})
 
 
 def read_labels(source: str | None, table: "ModalTable", options: Namespace) -> Any:
@@ -46,6 +49,9 @@ def add_results(output: Output, title: str, results: Mapping[str, Result]) -> No
             for name, r in results.items()
         ),
     )
+    for name, result in results.items():
+        if result.status in ("feasible", "unknown") and result.reason:
+            output.add(f"{name} is {result.status}: {result.reason}")
     for claim in filter(None, (vars(result).get("claim") for result in results.values())):
         output.add(f"The outside solver claims the bound {claim:.9g}. That is not checked.")
 
@@ -78,12 +84,20 @@ def verify_command(options: Namespace) -> list[str] | None:
     if not options.certificate:
         return None
     given = vars(options) | {"data": vars(options).get("table")}
-    words = ["modalopt", "verify", "./" * options.certificate.startswith("-") + options.certificate]
+    certificate = f"./{options.certificate}" if options.certificate.startswith("-") else options.certificate
+    words = ["modalopt", "verify", certificate]
     words += [f"--{name}={given[name]}" for name in ("data", "labels", *READING[1:]) if given.get(name)]
-    words += [f"--ignore={name}" for name in _label_columns(options) if name != given.get("labels")]
-    return words + ["--drop-incomplete"] * bool(given.get("drop_incomplete"))
+    if recipe_options(options):
+        words += recipe_words(options)
+    else:
+        no_variables = [*_label_columns(options), *given.get("ignore", ())]
+        words += [f"--ignore={name}" for name in no_variables if name != given.get("labels")]
+    if given.get("drop_incomplete"):
+        words.append("--drop-incomplete")
+    return words
 
 
 def _label_columns(options: Namespace) -> list[str]:
-    named = [vars(options).get(name) for name in ("labels", "groups")]
-    return [*(name for name in named if name and not os.path.isfile(name)), *vars(options).get("ignore", ())]  # noqa: PTH113
+    """What --labels and --groups name, where that is no file."""
+    named = dict.fromkeys(vars(options).get(name) for name in ("labels", "groups"))
+    return [name for name in named if name and not os.path.isfile(name)]  # noqa: PTH113

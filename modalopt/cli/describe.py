@@ -6,6 +6,7 @@ import numpy as np
 
 from modalopt.cli.common import read_table
 from modalopt.cli.output import Output, live
+from modalopt.cli.rows import add_aggregation
 from modalopt.geometry.statistics import barycenter, covariance
 
 MOST_SHOWN = 12
@@ -13,8 +14,9 @@ MOST_SHOWN = 12
 
 
 def run(options: Namespace) -> Output:
+    skipped: dict[str, int] = {}
     with live("Describing"):
-        table = read_table(options)
+        table = read_table(options, skipped)
         centres, matrix = barycenter(table), np.asarray(covariance(table))
     names, spread = table.variables, np.sqrt(np.maximum(matrix.diagonal(), 0))
     means, sizes = [cell.mean() for cell in centres], [cell.std() for cell in centres]
@@ -43,6 +45,7 @@ def run(options: Namespace) -> Output:
             for j, (name, row) in enumerate(zip(names, correlation, strict=True), 1)
         )
         output.add("Correlations", ["", *(f"{j + 1:5}" for j in range(len(names)))], rows)
+    add_aggregation(output, table, skipped)
     if options.report:
         from modalopt.report.runs import describe_report
 

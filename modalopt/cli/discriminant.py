@@ -13,6 +13,7 @@ from modalopt.cli.common import (
     verify_command,
 )
 from modalopt.cli.output import Output, live
+from modalopt.cli.rows import add_aggregation
 from modalopt.data.table import ModalTable
 from modalopt.problems.discriminant import DiscriminantResult
 from modalopt_solvers.arrays import Array
@@ -22,7 +23,8 @@ from modalopt_solvers.errors import InputError
 def run(options: Namespace) -> Output:
     if options.groups and options.cv is None and options.ridge != "cv":
         raise InputError("--groups says how to split the folds: give --cv or --ridge cv with it.")
-    table = read_table(options)
+    skipped: dict[str, int] = {}
+    table = read_table(options, skipped)
     labels, groups = (read_labels(source, table, options) for source in (options.labels, options.groups))
     solving, validation = solver_options(options), None
     with live("Fitting") as callback:
@@ -36,6 +38,7 @@ def run(options: Namespace) -> Output:
     output = describe_fit(table, labels, fit, ridge)
     if validation:
         add_validation(output, validation, f"{options.cv} folds")
+    add_aggregation(output, table, skipped)
     save_certificate(output, fit.certificate, options.certificate)
     if options.save:
         fit.classifier.save(options.save)

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from modalopt.data.column import Column
+from modalopt.data.shares import are_fitted_shares
 from modalopt_solvers.arrays import Floats
 
 SPIKE = 100
@@ -39,9 +40,12 @@ class Outline:
     @classmethod
     def of(cls, column: Column, cell: int = 0, steps: int = 60) -> Self:
         """Exact up to 2 `steps` bins. Beyond, short pieces are joined into ones of about 1 / `steps` of the
-        range or of the mass; every corner that remains is a true one."""
+        range or of the mass; every corner that remains is a true one. Seams between fitted bins are closed."""
         bins = slice(column.starts[cell], column.starts[cell + 1])
-        values = np.column_stack([column.lower[bins], column.upper[bins]]).ravel()
+        lower, upper = column.lower[bins], column.upper[bins]
+        if are_fitted_shares(column.weight[bins]):
+            lower, upper = _seamless(lower, upper)
+        values = np.column_stack([lower, upper]).ravel()
         levels = np.append(0, column.weight[bins].cumsum()).repeat(2)[1:-1]
         across, up = np.diff(values), np.diff(levels)
         moved = np.append(True, (across > 0) | (up > 0))
@@ -67,6 +71,21 @@ class Outline:
         heights[hairline] = np.minimum(padded[hairline], padded[hairline + 2])
         first, last = np.flatnonzero(np.diff(thin, prepend=False, append=False)).reshape(-1, 2).T
         return Bars(values, heights, (values[first] + values[last]) / 2, levels[last] - levels[first])
+
+
+def _seamless(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+    """Fitted bins, widened until they touch: each is fitted on its own, so a gap between two is no hole in the data.
+
+    Two bins share their gap in proportion to their widths, so an atom stays one. A gap that is wider than both
+    together is a real one, and stays.
+    """
+    widths, gaps = upper - lower, lower[1:] - upper[:-1]
+    pairs = widths[:-1] + widths[1:]
+    seams = np.flatnonzero((gaps > 0) & (gaps <= pairs))
+    lower, upper = lower.copy(), upper.copy()
+    meeting = upper[seams] + gaps[seams] * (widths[seams] / pairs[seams])
+    upper[seams] = lower[seams + 1] = np.minimum(meeting, lower[seams + 1])
+    return lower, upper
 
 
 def _joined(levels: Floats, values: Floats, steps: float) -> tuple[Floats, Floats]:

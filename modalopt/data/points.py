@@ -9,10 +9,6 @@ from modalopt.data.table import ModalTable
 from modalopt_solvers.errors import InputError
 
 
-class PointsError(InputError):
-    """A table of single numbers, given to a model that was fitted on distributions."""
-
-
 def is_points(columns: Iterable[Column]) -> bool:
     """Whether every cell has all its mass at one value, in however many bins."""
     return all(
@@ -24,7 +20,7 @@ def is_points(columns: Iterable[Column]) -> bool:
 def check_not_points(table: ModalTable) -> None:
     """Refuse a table of single numbers, on behalf of a model that was fitted on distributions."""
     if is_points(table.columns):
-        raise PointsError(
+        raise InputError(
             "The model was fitted on distributions, but every cell of this table is a single number. If these "
             "are raw rows, group them into units first, with aggregate (--by COL on the command line). If each "
             "row really is a unit, set allow_points=True (--allow-points)."

@@ -15,6 +15,10 @@ from modalopt_solvers.errors import InputError
 MISSING_SHOWN = 12
 
 
+class MissingCellsError(InputError):
+    """The data could be read, but some units lack a variable."""
+
+
 @dataclass(frozen=True)
 class Bins:
     """Bins in any order. A cell with no bin, or with a NaN, is missing."""
@@ -90,7 +94,7 @@ def missing_cells(shown: list[str], count: int, complete: Bools, cause: str = ""
     else:
         remedy = "No unit is complete: fill them in, or delete the variables that are mostly missing."
     places = "; ".join([*shown, "..."] if count > len(shown) else shown)
-    return InputError(
+    return MissingCellsError(
         f"{count:,} {'cell is' if count == 1 else 'cells are'} missing{cause}: {places}. {remedy}"
     )
 

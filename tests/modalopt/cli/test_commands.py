@@ -1,4 +1,3 @@
-import json
 import re
 import subprocess
 import sys
@@ -8,34 +7,16 @@ import numpy as np
 import pytest
 
 import modalopt as mo
-from modalopt.cli import main
 from ratios import HARD
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    mo.write(mo.datasets.flights()[::2], "flights.csv")
-
-    def run(line, code=0):
-        assert main(line.split()) == code
-        out, err = capsys.readouterr()
-        if code == 2:
-            assert not out and len(err.splitlines()) == 1
-            return err
-        assert not err
-        return json.loads(out) if "--json" in line else out
-
-    return run
 
 
 def test_demo(run):
     text = run("demo --certificate proof.npz")
     assert all(
         part in text
-        for part in ("174 carrier-months", "0.297247783", "Dinkelbach", "SCS", "by carrier", "Valid")
+        for part in ("174 carrier-months", "0.301526814", "Dinkelbach", "SCS", "by carrier", "Valid")
     )
-    assert run("verify proof.npz --json")["value"] == pytest.approx(0.29724778)
+    assert run("verify proof.npz --json")["value"] == pytest.approx(0.30152681)
 
 
 def test_from_raw_rows_to_a_checked_proof_and_predictions(run):
@@ -78,6 +59,9 @@ def test_solve_and_a_rejected_certificate(run):
     assert run("solve horn.npz --certificate p.npz --json")["value"] == pytest.approx(5)
     replace(mo.Certificate.load("p.npz"), bound=4.9).save("p.npz")
     assert "REJECTED" in run("verify p.npz", 1)
+    stopped = run("solve horn.npz --method dinkelbach --json")
+    assert stopped["status"] == "feasible" and stopped["reason"]
+    assert stopped["reason"] in run("solve horn.npz --method dinkelbach")
     np.savez("empty.npz", B=np.eye(2), W=np.eye(2), A=[[1, 1]])
     result = run("solve empty.npz --json")
     assert [result[key] for key in ("status", "value", "bound", "gap")] == ["infeasible", None, None, None]

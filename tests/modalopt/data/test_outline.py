@@ -4,6 +4,9 @@ from scipy import stats
 
 from modalopt.data.distribution import Distribution
 from modalopt.data.outline import Outline, View, end_labels, view_of
+from modalopt.data.shares import fitted_shares
+from modalopt.datasets import flights
+from modalopt.geometry.statistics import barycenter
 
 
 def bars(cell):
@@ -18,6 +21,19 @@ def test_atoms_and_gaps_are_exact():
     assert outline.values.tolist() == drawn.edges.tolist() == [0, 1, 1, 5, 7]
     assert drawn.heights.tolist() == [0.25, 0, 0, 0.125]
     assert (drawn.places.tolist(), drawn.masses.tolist()) == ([1], [0.5])
+
+
+def test_seams_between_fitted_bins_are_no_holes():
+    lower, upper = [0, 2, 7, 50], [1, 5, 7, 51]
+    fitted = bars(Distribution.from_bins(lower, upper, fitted_shares(4)))
+    assert fitted.edges.tolist() == [0, 1.25, 7, 7, 50, 51]
+    assert fitted.places.tolist() == [7] and fitted.heights[3] == 0
+    assert bars(Distribution.from_bins(lower, upper, [1] * 4)).edges.tolist() == [0, 1, 2, 5, 7, 7, 50, 51]
+
+
+def test_the_flights_barycenters_have_no_holes():
+    for cell in barycenter(flights()):
+        assert np.any(cell.lower[1:] > cell.upper[:-1]) and bars(cell).heights.all()
 
 
 def test_a_thin_bin_is_an_atom():
