@@ -37,6 +37,8 @@ def check(certificate: Certificate, *, exact: bool = False, units: partition.Uni
         demand(certificate.kind in claims, f"{certificate.kind!r} is not a known kind of claim")
         with np.errstate(all="ignore"):
             findings = claims[certificate.kind](certificate, Rational if exact else Ball)
+        # Against an infinite floor, any stated value would be close and any gap would be 0.
+        demand(np.isfinite(findings.floor), "the problem's numbers are too large to measure a gap against")
     except Rejected as rejection:
         return Verdict(False, reason=str(rejection))
     except (ArithmeticError, np.linalg.LinAlgError) as error:

@@ -141,7 +141,9 @@ class Ball(Enclosure):
 
     def _product(self, other: Self, times: Callable[[Floats, Floats], Floats], terms: int) -> Self:
         size, error = np.abs(other.centre), (terms + 1) * EPS
-        radius = times(np.abs(self.centre), error * size + (0 if other.radius is None else other.radius))
+        # `error` comes last: on a tiny factor it would underflow, however large the other factor is.
+        radius = times(np.abs(self.centre), size if other.radius is None else size + other.radius / error)
+        radius *= error
         if self.radius is not None:
             radius += times(self.radius, size if other.radius is None else size + other.radius)
         radius *= UP + error

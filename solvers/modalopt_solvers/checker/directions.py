@@ -103,10 +103,9 @@ def negative_part(matrices: Floats) -> Floats:
 
 
 def _demand_copositive(matrices: Floats, number: type[Enclosure]) -> None:
-    """A symmetric Z with no positive off-diagonal entry is positive definite if Zs > 0 for some s > 0."""
+    """A symmetric Z with no positive off-diagonal entry is positive definite if Zs > 0 for some s >= 0."""
     matrices = negative_part(matrices)
-    weights = np.linalg.solve(matrices, np.sqrt(np.abs(matrices.diagonal(axis1=1, axis2=2)))[..., None])[
-        ..., 0
-    ]
-    demand(weights > 0, "a cone of directions is not closed")
+    roots = np.sqrt(np.abs(matrices.diagonal(axis1=1, axis2=2)))
+    # Any s >= 0 may be tried. If Z is positive definite, this solution is positive as it stands.
+    weights = np.abs(np.linalg.solve(matrices, roots[..., None])[..., 0])
     demand((number.of(matrices) * weights[:, None]).sum().lower > 0, "a cone of directions is not closed")

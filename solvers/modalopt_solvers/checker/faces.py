@@ -25,7 +25,7 @@ def mark(covered: Bools, support: Bools, rising: Bools) -> None:
 def prove(cone: Cone, arrays: Arrays) -> float:
     level, matrix = remainder(cone, arrays)
     n = len(cone.signed)
-    demand(n <= MOST_COORDINATES and cone.signed.all(), "faces need a small cone within the orthant")
+    demand(1 <= n <= MOST_COORDINATES and cone.signed.all(), "faces need a small cone within the orthant")
     witnesses = read(arrays, "witnesses", None, n)
     rising = (matrix.of(witnesses) @ matrix).lower >= 0
     demand((witnesses > 0).any(axis=1) & (rising | (witnesses == 0)).all(axis=1), "a face's witness fails")

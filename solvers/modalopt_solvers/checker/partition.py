@@ -61,9 +61,6 @@ def check(certificate: Certificate, number: type[Enclosure], units: Units | None
     arrays, source = certificate.arrays, "with the distances between the given units"
     if units is None:
         demand(
-            "distances" in arrays, "the distances are missing; modalopt.verify rebuilds them from the table"
-        )
-        demand(
             certificate.proof.kind != "subsets",
             "subsets add up only for units that are known to be Euclidean",
         )
@@ -82,6 +79,7 @@ def check(certificate: Certificate, number: type[Enclosure], units: Units | None
         demand(np.bincount(labels, minlength=k), "a cluster is empty")
         demand(np.r_[np.equal(*labels[must].T), np.not_equal(*labels[cannot].T)], "the labels break a link")
         value, solution = units.inertia(labels), {"labels": labels.tolist()}
+        demand(np.isfinite(value), "the labels' inertia is not finite")
     close = value < np.inf and abs(value - certificate.value) <= NEAR * max(value, floor)
     demand(
         close or value == certificate.value, f"the labels' inertia is {value!r}, not {certificate.value!r}"
@@ -89,10 +87,8 @@ def check(certificate: Certificate, number: type[Enclosure], units: Units | None
 
     if certificate.proof.kind == "subsets":
         subsets = [read_indices(child.arrays, "rows", n, None) for child in certificate.proof.children]
-        demand(
-            all(map(len, subsets)) and np.bincount(np.concatenate([[0], *subsets])[1:]).max(initial=0) <= 1,
-            "the subsets overlap",
-        )
+        demand(all(map(len, subsets)), "a subset is empty")
+        demand(np.bincount(np.concatenate([np.zeros(0, np.int64), *subsets])) <= 1, "the subsets overlap")
         parts = zip(subsets, certificate.proof.children, strict=True)
         bound = summed(
             [proven(_block(units, rows), Links.of_subset(len(rows), k), node, number) for rows, node in parts]

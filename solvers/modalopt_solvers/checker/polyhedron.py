@@ -52,8 +52,8 @@ class Polyhedron:
     constants: Floats
     equality: Bools
 
-    def point_near(self, x: Floats, ease: Floats) -> Rational | None:
-        """An exact point of the polyhedron, if moving x onto the rows that it breaks or touches finds one.
+    def point_near(self, x: Floats, ease: Floats) -> tuple[Rational, bool]:
+        """x moved exactly onto the rows that it breaks or touches, and whether that is in the polyhedron.
 
         Coordinates with more `ease` move first. Only the test of `broken` needs to be trusted.
         """
@@ -63,7 +63,7 @@ class Polyhedron:
         for attempt in range(ROUNDS):
             broken = np.where(self.equality, slack != 0, slack < 0)
             if not broken.any():
-                return point
+                return point, True
             failures += broken & active & (attempt > 0)
             active |= broken
             if attempt:
@@ -72,7 +72,7 @@ class Polyhedron:
             order = order[active[order]]
             point = given + Rational(_eliminate(self.rows[order], -first[order], ease))
             slack = (times(self.rows, point) + self.constants).values
-        return None
+        return point, False
 
 
 def _eliminate(matrix: csr_array, targets: Array, ease: Floats) -> Array:

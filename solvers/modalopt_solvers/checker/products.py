@@ -32,7 +32,8 @@ def multiplied(cone: Cone, arrays: Arrays) -> Enclosure:
     n, signs = len(cone.signed), np.flatnonzero(cone.signed)
     among = read_indices(arrays, "among", len(signs) + len(cone.rows.mid), None)
     products = read_multipliers(arrays, "products", len(among), len(among))
-    demand(np.array_equal(products, products.T) and len(set(among)) == len(among), "N is not symmetric")
+    demand(len(set(among)) == len(among), "a row of N is repeated")
+    demand(products == products.T, "N is not symmetric")
     axes, rows = among < len(signs), cone.rows[among[among >= len(signs)] - len(signs)]
     spread, square = np.zeros((n, len(among))), np.zeros((n, n))
     spread[signs[among[axes]]] = products[axes]

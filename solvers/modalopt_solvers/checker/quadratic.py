@@ -21,7 +21,7 @@ from modalopt_solvers.checker.arithmetic import Enclosure
 from modalopt_solvers.checker.polyhedron import Polyhedron, read_sparse, stored, times
 from modalopt_solvers.checker.ratio import NEAR
 from modalopt_solvers.checker.rational import Rational
-from modalopt_solvers.checker.tree import Arrays, Rejected, demand, leaf_bounds, read, read_multipliers
+from modalopt_solvers.checker.tree import Arrays, demand, leaf_bounds, read, read_multipliers
 from modalopt_solvers.checker.verdict import Findings
 
 
@@ -102,9 +102,9 @@ def check_figures(certificate: Certificate, value: float, bound: float, floor: f
 
 def attained(problem: Quadratic, x: Floats, number: type[Enclosure]) -> tuple[float, Floats]:
     """The objective at an exactly feasible point near x, and that point rounded to floats."""
-    exact = problem.feasible.point_near(x, np.ones(len(x)))
-    if exact is None or not np.all(np.abs(exact.mid - x) <= NEAR * np.abs(x).max(initial=1)):
-        raise Rejected("no exactly feasible point lies near the solution")
+    exact, feasible = problem.feasible.point_near(x, np.ones(len(x)))
+    near = np.all(np.abs(exact.mid - x) <= NEAR * np.abs(x).max(initial=1))
+    demand(feasible and near, "no exactly feasible point lies near the solution")
     step = number.of(exact - problem.centre)
     misfit = times(problem.factor, step) - problem.target
     value = (step * problem.diagonal) @ step + misfit @ misfit + problem.constant
@@ -150,12 +150,10 @@ def _farkas(rows: Polyhedron, arrays: Arrays) -> float:
 
 
 def _balanced(equations: sparse.csr_array, given: Floats, signed: Bools) -> Rational:
-    """Multipliers that keep their signs and on which `equations` vanish exactly. Any such are valid."""
-    demand(given[signed] >= 0, "a multiplier is negative")
+    """Multipliers that are at least 0 where `signed`, and on which `equations` vanish. Any such are valid."""
     rows = sparse.vstack([equations, sparse.eye_array(len(given), format="csr")[signed]], format="csr")
     cone = Polyhedron(rows, np.zeros(rows.shape[0]), np.arange(rows.shape[0]) < equations.shape[0])
     free = 1 / (np.abs(equations[:, ~signed].data).max(initial=0) or 1)
-    exact = cone.point_near(given, np.where(signed, np.where(given > 0, 16, 0.5), free))
-    if exact is None:
-        raise Rejected("the multipliers do not balance")
+    exact, balanced = cone.point_near(given, np.where(signed, np.where(given > 0, 16, 0.5), free))
+    demand(balanced, "the multipliers do not balance")
     return exact

@@ -5,10 +5,10 @@ import numpy as np
 from modalopt_solvers.arrays import EPS, Floats, Ints
 from modalopt_solvers.certificate import Certificate, Node
 from modalopt_solvers.checker import directions, faces, products, wording
-from modalopt_solvers.checker.arithmetic import Ball, Enclosure
+from modalopt_solvers.checker.arithmetic import TINY, Ball, Enclosure
 from modalopt_solvers.checker.cone import Cone, Ratio, reduce
 from modalopt_solvers.checker.rational import Rational
-from modalopt_solvers.checker.tree import Rejected, demand, leaf_bounds, read
+from modalopt_solvers.checker.tree import demand, leaf_bounds, read
 from modalopt_solvers.checker.verdict import Findings
 
 NEAR = 1e-8
@@ -81,17 +81,19 @@ def attained(ratio: Ratio, x: Floats, number: type[Enclosure]) -> tuple[float, F
     x = np.ldexp(x, -exponent)
     support = np.flatnonzero(x)
     demand(x[ratio.signed] >= 0, "the solution has a negative coefficient")
-    exact = _feasible(ratio, x, support)
-    if exact is None:  # Rounding in the constraints can move a feasible point just off x's face.
-        exact = _feasible(ratio, x, support := np.arange(len(x)))
-    if exact is None:
-        raise Rejected("no exactly feasible point lies near the solution")
+    exact, feasible = _projected(ratio, x, support)
+    if not feasible:  # Rounding in the constraints can move a feasible point just off x's face.
+        support = np.arange(len(x))
+        exact, feasible = _projected(ratio, x, support)
+    demand(feasible, "no exactly feasible point lies near the solution")
+    rounded = Ball.of(exact).mid
     found = np.zeros(len(x))
-    found[support] = np.ldexp(Ball.of(exact).mid, exponent)
+    found[support] = np.ldexp(rounded, exponent)
     forms = [form[np.ix_(support, support)] for form in (ratio.B, ratio.W)]
-    top_size, bottom_size = (np.abs(x[support]) @ np.abs(form) @ np.abs(x[support]) for form in forms)
+    # What counts as rounding is measured at the feasible point: the small entries of x may be far from it.
+    top_size, bottom_size = (np.abs(rounded) @ np.abs(form) @ np.abs(rounded) for form in forms)
     demand(top_size + bottom_size < np.inf, "the solution is out of range")
-    rounding = 4 * (len(x) + 10) * EPS * bottom_size + 2.0**-400
+    rounding = 4 * (len(x) + 10) * EPS * bottom_size
     for arithmetic in (number, Rational):
         point = arithmetic.of(exact)
         top, bottom = (point @ form @ point for form in forms)
@@ -102,14 +104,18 @@ def attained(ratio: Ratio, x: Floats, number: type[Enclosure]) -> tuple[float, F
         if all(part.upper - part.lower <= NEAR / 4 * abs(part.mid) for part in (top, bottom)):
             break
     value = float(top.mid / bottom.mid)
-    demand(np.isfinite(value), "the solution is out of range")
+    # Where x'Wx underflows, its float has too few digits to divide by.
+    demand(bottom.lower > TINY and np.isfinite(value), "the solution is out of range")
     return value, found
 
 
-def _feasible(ratio: Ratio, x: Floats, support: Ints) -> Rational | Floats | None:
-    """Within the support, x's exact projection on the equalities and the inequalities that it breaks, if near."""
+def _projected(ratio: Ratio, x: Floats, support: Ints) -> tuple[Rational | Floats, bool]:
+    """Within the support, x's exact projection on the equalities and the inequalities that it breaks.
+
+    Also returns whether that point is feasible and near x.
+    """
     if not ratio.A[:, support].any() and not ratio.G[:, support].any():
-        return x[support]
+        return x[support], True
     scale, given = ratio.scale[support], Rational.of(x[support])
     rows = np.vstack([ratio.G[:, support], np.eye(len(support))[ratio.signed[support]]])
     active = np.zeros(len(rows), bool)
@@ -124,6 +130,6 @@ def _feasible(ratio: Ratio, x: Floats, support: Ints) -> Rational | Floats | Non
             (Rational.of(rows[: len(ratio.G)]) @ point).values < 0, point.values[ratio.signed[support]] < 0
         ]
         if not broken.any():
-            return point
+            return point, True
         active |= broken
-    return None
+    return point, False

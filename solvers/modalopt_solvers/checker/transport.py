@@ -28,6 +28,7 @@ def check(certificate: Certificate, number: type[Enclosure]) -> Findings:
         sizes = np.bincount(labels, minlength=k)
         demand((least <= sizes) & (sizes <= most), "a cluster's size is out of bounds")
         value = float(number.of(cost[np.arange(n), labels]).sum().mid)
+        demand(np.isfinite(value), "the labels' cost is not finite")
         solution = {"labels": labels.tolist()}
     bound = proven(cost, least, most, certificate.proof, number)
     check_figures(certificate, value, bound, zero_level(cost))

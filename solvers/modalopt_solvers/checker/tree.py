@@ -57,15 +57,25 @@ def leaf_bounds(
     A split's rule, and not the certificate, says which regions cover its own, so together the leaves'
     regions cover `whole`.
     """
+    sizes = _subtree_sizes(root)
     bounds, stack = [], [(root, whole)]
     while stack:
         node, region = stack.pop()
         if node.kind in splits:
             parts = splits[node.kind](region, node.arrays)
             demand(len(parts) == len(node.children), "a branch is missing")
-            stack.extend(zip(node.children, parts, strict=True))
+            # The smaller branch is walked first, so that few regions wait in memory however deep the tree is.
+            branches = zip(node.children, parts, strict=True)
+            stack.extend(sorted(branches, key=lambda branch: sizes[branch[0]], reverse=True))
         else:
             demand(node.kind in leaves and not node.children, f"{node.kind!r} is not a known step of a proof")
             bounds.append(leaves[node.kind](region, node.arrays))
     demand(~np.isnan(bounds), "a bound is not a number")
     return bounds
+
+
+def _subtree_sizes(root: Node) -> dict[Node, int]:
+    sizes: dict[Node, int] = {}
+    for node in reversed(list(root)):
+        sizes[node] = 1 + sum(sizes[child] for child in node.children)
+    return sizes
