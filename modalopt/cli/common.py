@@ -90,7 +90,7 @@ def verify_command(options: Namespace) -> list[str] | None:
     if recipe_options(options):
         words += recipe_words(options)
     else:
-        no_variables = [*_label_columns(options), *given.get("ignore", ())]
+        no_variables = [*_label_columns(options), *vars(options).get("ignore", ())]
         words += [f"--ignore={name}" for name in no_variables if name != given.get("labels")]
     if given.get("drop_incomplete"):
         words.append("--drop-incomplete")

@@ -12,6 +12,8 @@ from modalopt_solvers.arrays import Floats
 
 SPIKE = 100
 """A bin that is this many times denser than a uniform law on the whole view is drawn as an atom."""
+TIP = 0.02
+"""The mass at either end of fitted bins that is often a single row, and should not set the scale of a picture."""
 
 
 class View(NamedTuple):
@@ -36,6 +38,8 @@ class Outline:
     values: Floats
     pooled: int = 0
     """The number of atoms, if they are too many to draw one by one, as in a sample."""
+    fitted: bool = False
+    """Whether the bins have the shares of `aggregate`'s default."""
 
     @classmethod
     def of(cls, column: Column, cell: int = 0, steps: int = 60) -> Self:
@@ -43,7 +47,7 @@ class Outline:
         range or of the mass; every corner that remains is a true one. Seams between fitted bins are closed."""
         bins = slice(column.starts[cell], column.starts[cell + 1])
         lower, upper = column.lower[bins], column.upper[bins]
-        if are_fitted_shares(column.weight[bins]):
+        if fitted := are_fitted_shares(column.weight[bins]):
             lower, upper = _seamless(lower, upper)
         values = np.column_stack([lower, upper]).ravel()
         levels = np.append(0, column.weight[bins].cumsum()).repeat(2)[1:-1]
@@ -51,18 +55,20 @@ class Outline:
         moved = np.append(True, (across > 0) | (up > 0))
         levels, values = levels[moved], values[moved]
         if len(moved) <= 4 * steps:
-            return cls(levels, values)
+            return cls(levels, values, fitted=fitted)
         atoms = np.count_nonzero(across[::2] == 0)
         inside_atom = np.r_[False, values[2:] == values[:-2], False]
         levels, values = levels[~inside_atom], values[~inside_atom]
         sample = atoms > len(moved) / 4 and len(values) > 4 * steps
-        return cls(*_joined(levels, values, steps), int(atoms * sample))
+        return cls(*_joined(levels, values, steps), int(atoms * sample), fitted)
 
     def bars(self, view: View) -> Bars:
         """Bars and atoms, whose areas and masses sum to 1. A gap too narrow to see is bridged."""
         levels, values = self.levels, self.values
         if self.pooled:  # As many bars as the Rice rule gives a sample.
             levels, values = _joined(levels, values, self.pooled ** (1 / 3))
+        elif self.fitted:
+            levels, values = _blunted(levels, values)
         widths, masses = np.diff(values), np.diff(levels)
         thin = SPIKE * widths < masses * (view.high - view.low)
         heights = np.divide(masses, widths, out=np.zeros(len(widths)), where=~thin & (widths > 0))
@@ -88,6 +94,22 @@ def _seamless(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     return lower, upper
 
 
+def _blunted(levels: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Without the corners, within `TIP` of either end, at which a bar would tower over its inner neighbour."""
+    kept = np.ones(len(levels), bool)
+    for inward in (slice(None), slice(None, None, -1)):
+        mass, place = (np.abs(axis[inward] - axis[inward][0]) for axis in (levels, values))
+        outer = 0
+        for corner in (np.flatnonzero(mass[1:-1] <= TIP) + 1).tolist():
+            outer_mass, inner_mass = mass[corner] - mass[outer], mass[corner + 1] - mass[corner]
+            outer_width, inner_width = place[corner] - place[outer], place[corner + 1] - place[corner]
+            if inner_mass > 0 and outer_mass * inner_width >= inner_mass * outer_width:
+                kept[inward][corner] = False
+            else:
+                outer = corner
+    return levels[kept], values[kept]
+
+
 def _joined(levels: Floats, values: Floats, steps: float) -> tuple[Floats, Floats]:
     """Corners about one step apart along the curve, and both ends of each piece that is longer than a step."""
     length = steps * (levels + (values - values[0]) / (values[-1] - values[0] or 1))
@@ -101,12 +123,15 @@ def _joined(levels: Floats, values: Floats, steps: float) -> tuple[Floats, Float
 
 def view_of(outlines: Sequence[Outline], whole: bool = False) -> View:
     """A range that shows the outlines. Unless `whole`, it leaves out a tail that would take most of the room,
-    but never the middle 80% of a distribution nor an atom of 1% or more."""
+    but never the middle 80% of a distribution nor an atom of 1% or more (of `TIP`, in fitted bins)."""
     low, high = min(one.values[0] for one in outlines), max(one.values[-1] for one in outlines)
     if low == high:
         return View(low - (abs(low) / 10 or 1), high + (abs(low) / 10 or 1))
     middles = np.array([np.interp([0.1, 0.9], one.levels, one.values) for one in outlines])
-    atoms = [one.values[1:][(np.diff(one.values) == 0) & (np.diff(one.levels) >= 0.01)] for one in outlines]
+    atoms = [
+        one.values[1:][(np.diff(one.values) == 0) & (np.diff(one.levels) >= (TIP if one.fitted else 0.01))]
+        for one in outlines
+    ]
     needed = np.concatenate([middles.ravel(), *atoms])
     start, stop, room = needed.min(), needed.max(), np.ptp(needed)
     if whole or not room:

@@ -17,7 +17,8 @@ def fitted_shares(bins: int) -> Floats:
     ends, whole = _lower_ends(bins)
     outer = np.diff(ends)
     middle = [whole - 2 * ends[-1]] if bins % 2 else []
-    return np.concatenate([outer, middle, outer[::-1]]) / whole
+    shares: Floats = np.concatenate([outer, middle, outer[::-1]]) / whole
+    return shares
 
 
 def fitted_levels(bins: int) -> Floats:

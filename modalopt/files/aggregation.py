@@ -136,7 +136,7 @@ def _incomplete(units: tuple[str, ...], counts: Ints, recipe: Recipe) -> InputEr
     thin = counts < recipe.min_rows
     shown = [place(units[i], recipe.values[j]) for i, j in np.argwhere(thin)[:MISSING_SHOWN]]
     too_few = "no value" if recipe.min_rows == 1 else f"fewer than min_rows = {recipe.min_rows:,} values"
-    return missing_cells(shown, int(thin.sum()), ~thin.any(axis=1), f", with {too_few}")
+    return missing_cells(shown, int(thin.sum()), counts.min(axis=1) >= recipe.min_rows, f", with {too_few}")
 
 
 def _check_distinct(keys: pl.DataFrame) -> None:

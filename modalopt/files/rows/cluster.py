@@ -3,7 +3,9 @@
 from collections import Counter
 from typing import Any
 
+from modalopt.files import marks
 from modalopt.files.names import find
+from modalopt.files.rows import streams
 from modalopt.files.rows.grouping import Summary, summarise
 from modalopt.files.rows.sources import Reader
 from modalopt_solvers.errors import require
@@ -19,12 +21,35 @@ def summarise_dask(frame: Any, reader: Reader) -> list[Summary]:
     keys = chosen[: reader.request.by]
     partitions = frame[list(dict.fromkeys(chosen))].shuffle(on=keys, ignore_index=True).to_delayed()
     task = dask.delayed(_summarise_partition)
-    blank = dask.delayed(Reader(reader.request, reader.decimal), traverse=False)
+    decimal = reader.decimal or _decimal_mark(dask, frame, chosen[len(reader.request.keys) :])
+    blank = dask.delayed(Reader(reader.request, decimal), traverse=False)
     summaries = []
     for found, skipped in dask.compute(*(task(partition, blank) for partition in partitions)):
         summaries += found
         reader.skipped.update(skipped)
     return summaries
+
+
+def _decimal_mark(dask: Any, frame: Any, numbers: list[Any]) -> str | None:
+    """The whole frame's mark, if some of the columns `numbers` hold text. One partition may not show it."""
+
+    def evidence(columns: list[Any]) -> list[marks.Evidence]:
+        found = dask.compute(*map(dask.delayed(_examine_partition), frame[columns].to_delayed()))
+        return [marks.merged(parts) for parts in zip(*found, strict=True)]
+
+    textual = [name for name in frame.columns if frame[name].dtype.kind in "OU"]
+    asked = [name for name in textual if name in numbers]
+    if not asked:
+        return None
+    shown = dict(zip(map(str, asked), evidence(asked), strict=True))
+    others = [name for name in textual if name not in asked]
+    undecided = any(column.undecided for column in shown.values())
+    return marks.Survey(shown, evidence(others) if undecided and others else []).decide()[0]
+
+
+def _examine_partition(partition: Any) -> list[marks.Evidence]:
+    """What each column says about the decimal mark."""
+    return streams.of_frame(partition.reset_index(drop=True)).survey({}).others
 
 
 def _summarise_partition(partition: Any, like: Reader) -> tuple[list[Summary], Counter[str]]:

@@ -31,6 +31,15 @@ def test_seams_between_fitted_bins_are_no_holes():
     assert bars(Distribution.from_bins(lower, upper, [1] * 4)).edges.tolist() == [0, 1, 2, 5, 7, 7, 50, 51]
 
 
+def test_one_extreme_row_does_not_set_the_scale_of_fitted_bins():
+    edges = np.array([0, 0, 0.01, 2, 4, 6, 8, 10, 12, 500, 500])
+    cell = Distribution.histogram(edges, fitted_shares(10))
+    drawn = bars(cell)
+    assert not len(drawn.places) and drawn.heights.max() == pytest.approx(fitted_shares(10)[4] / 2)
+    assert drawn.heights @ np.diff(drawn.edges) == pytest.approx(1)
+    assert view_of([Outline.of(cell.column)]).high < 30
+
+
 def test_the_flights_barycenters_have_no_holes():
     for cell in barycenter(flights()):
         assert np.any(cell.lower[1:] > cell.upper[:-1]) and bars(cell).heights.all()

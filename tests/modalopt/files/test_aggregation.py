@@ -217,6 +217,15 @@ def test_errors_name_the_cause(tmp_path, text, options, message):
         aggregate(tmp_path / "rows.csv", "g", "x", **options)
 
 
+@pytest.mark.parametrize("witness", ["x", "other"])
+def test_a_dask_frame_has_one_decimal_mark(witness):
+    dd = pytest.importorskip("dask.dataframe")
+    frame = pd.DataFrame({"g": list("abcdefgh"), "x": "1.234", "other": "2"})
+    frame.loc[7, witness] = "1,5"
+    table = aggregate(dd.from_pandas(frame, npartitions=4), "g", "x")
+    assert table == aggregate(frame, "g", "x") and table["a", "x"].mean() == 1234
+
+
 def test_dask_equals_local_even_if_a_worker_is_lost(rows, tmp_path):
     distributed, dd = pytest.importorskip("distributed"), pytest.importorskip("dask.dataframe")
     options, local, remote = {"weight": "share", "label": "shop", "min_rows": 3}, {}, {}
