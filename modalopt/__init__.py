@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "modalopt.classification.validation": ["cross_validate"],
     "modalopt.data.distribution": ["Distribution"],
+    "modalopt.data.labels": ["align"],
     "modalopt.estimators.discriminant": ["WassersteinDiscriminant"],
     "modalopt.estimators.kmeans": ["WassersteinKMeans"],
     "modalopt.estimators.regression": ["WassersteinRegression"],

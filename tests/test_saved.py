@@ -16,18 +16,42 @@ VALUES = {
     "subsets": 1,
     "barycenter": 101 + 4 * 0.5**2,
     "assignment": 100 + 1,
+    "regression": 17.199591,
+    "centroid": 0.70875647,
+    "collinear": 2.6826101,
 }
+
+
+def data_of(name):
+    """The table and the labels that a sample is about."""
+    table, unit = mo.read(SAVED / "table-1.csv"), np.arange(12.0)
+    line, first = mo.ModalTable.from_points([[0], [1], [10], [11]]), unit * 7 % 5
+    collinear = mo.ModalTable.from_points(np.c_[first, first + 2**-20 * (unit % 3 + unit % 2), 3 * first])
+    return {
+        **dict.fromkeys(("bundle", "consecutive", "centroid"), (table, "class")),
+        **dict.fromkeys(("kmeans", "barycenter", "assignment"), (line,)),
+        "subsets": (line[[0, 0, 1, 1, 2, 2]],),
+        "regression": (table,),
+        "collinear": (collinear, np.arange(12) % 3),
+    }.get(name, ())
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("certificate-*.npz")), ids=lambda path: path.stem)
 def test_certificates(path):
     name = path.stem.split("-")[-1]
-    verdict = mo.verify(path, exact=True)
-    assert verdict.valid
-    if name == "bundle":
-        assert mo.verify(path, mo.read(SAVED / "table-1.csv"), "class").valid and len(verdict.parts) > 2
-    else:
-        assert verdict.value == pytest.approx(VALUES[name])
+    for data in ((), data_of(name)):
+        verdict = mo.verify(path, *data, exact=True)
+        assert verdict.valid, verdict.reason
+        if name in ("bundle", "consecutive"):
+            assert len(verdict.parts) == 3 and verdict.status == "optimal"
+        else:
+            assert verdict.value == pytest.approx(VALUES[name])
+
+
+def test_a_released_model_is_confirmed_by_its_certificate():
+    model = SAVED / "model-1-discriminant.npz"
+    assert mo.verify(SAVED / "certificate-1-bundle.npz", *data_of("bundle"), model=model).valid
+    assert not mo.verify(SAVED / "certificate-1-consecutive.npz", *data_of("bundle"), model=model).valid
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("model-*.npz")), ids=lambda path: path.stem)

@@ -12,6 +12,7 @@ from modalopt.classification.classifier import STRATEGIES, Classifier, Function
 from modalopt.data.points import is_points
 from modalopt.geometry.prototypes import group_barycenters
 from modalopt.geometry.scatter import cell_means, score
+from modalopt.problems.coordinates import Classes, Groups
 from modalopt.problems.discriminant import DiscriminantProblem, DiscriminantResult
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Certificate
@@ -42,7 +43,7 @@ def fit(
     classes, options = range(len(problem.labels)), dict(options)
     if strategy == "cldf":
         solved = list(_consecutive(problem, options))
-        used = [pair for pair in solved if _separates(pair[1], solved[0][1])] or solved[:1]
+        used = [pair for pair in solved if separates(pair[1].value, solved[0][1].value)] or solved[:1]
     else:
         if len(classes) == 2 or strategy == "single":
             strategy, problems = "single", [problem]
@@ -54,7 +55,10 @@ def fit(
         results = run_jobs(partial(_solve, options=options), problems, n_jobs if len(problems) > 1 else 1)
         used = solved = list(zip(problems, results, strict=True))
     centre = cell_means(problem.table).mean(axis=0)
-    functions = tuple(_function(*pair, centre) for pair in used)
+    functions = tuple(
+        function_of(one.classes, one.groups, result.x, result.status == Status.UNBOUNDED, centre)
+        for one, result in used
+    )
     classifier = Classifier(
         strategy,
         problem.table.variables,
@@ -80,21 +84,25 @@ def _solve(problem: DiscriminantProblem, options: dict[str, Any]) -> Discriminan
 def _consecutive(problem: DiscriminantProblem, options: dict[str, Any]) -> Iterator[Solved]:
     first = result = _solve(problem, options)
     yield problem, result
-    while _separates(result, first) and not result.interrupted:
+    while separates(result.value, first.value) and not result.interrupted:
         problem = problem.variant(after=result)
         yield problem, (result := _solve(problem, options))
 
 
-def _separates(result: DiscriminantResult, first: DiscriminantResult) -> bool:
-    return result.value > 1e-12 * min(max(first.value, 0), 1)
+def separates(value: float, first: float) -> bool:
+    """Whether a consecutive function of this ratio is of use, after a first one of that ratio."""
+    return value > 1e-12 * min(max(first, 0), 1)
 
 
-def _function(problem: DiscriminantProblem, result: DiscriminantResult, centre: Floats) -> Function:
-    groups = np.full(len(problem.labels), -1)
-    for i, group in enumerate(problem.groups):
-        groups[list(group)] = i
-    codes = groups[problem.classes.codes]
-    table = problem.table if codes.min() >= 0 else problem.table.select(codes >= 0)
-    a, b = np.split(np.zeros(2 * len(centre)) if result.x is None else result.x * np.sqrt(len(table)), 2)
+def function_of(
+    classes: Classes, groups: Groups, x: Floats | None, unbounded: bool, centre: Floats
+) -> Function:
+    """The function of a solution (a, b) between these groups, with the barycenters of its scores."""
+    sides = np.full(classes.codes.max() + 1, -1)
+    for side, group in enumerate(groups):
+        sides[list(group)] = side
+    codes = sides[classes.codes]
+    table = classes.table if codes.min() >= 0 else classes.table.select(codes >= 0)
+    a, b = np.split(np.zeros(2 * len(centre)) if x is None else x * np.sqrt(len(table)), 2)
     barycenters = group_barycenters(score(table, a, b, centre), codes[codes >= 0])
-    return Function(a, b, groups, barycenters, 1e12 if result.status == Status.UNBOUNDED else 1)
+    return Function(a, b, sides, barycenters, 1e12 if unbounded else 1)

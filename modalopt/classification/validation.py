@@ -49,7 +49,7 @@ def cross_validate(
     With `ridge="cv"` the ridge is chosen anew inside each training set.
     """
     classes, codes = encode_labels(labels, table)
-    groups = None if groups is None else aligned_labels(groups, table)
+    groups = None if groups is None else aligned_labels(groups, table, "groups")
     tests = _folds(codes, groups, folds, options.get("seed", 0))
     job = partial(
         _held_out, table=table, codes=codes, groups=groups, strategy=strategy, ridges=[ridge], options=options
@@ -73,7 +73,7 @@ def fit_with_ridge(
     """The fit and its ridge. With "cv", that is the one of `RIDGES` that is most accurate over up to 5 folds."""
     if ridge == "cv":
         codes = encode_labels(labels, table)[1]
-        groups = None if groups is None else aligned_labels(groups, table)
+        groups = None if groups is None else aligned_labels(groups, table, "groups")
         tests = _folds(codes, groups, int(np.clip(_most_folds(codes, groups), 2, 5)), options.get("seed", 0))
         job = partial(
             _held_out,
@@ -138,4 +138,4 @@ def _held_out(
         fits = [fit(problem.variant(ridge=float(ridge)), strategy, options) for ridge in ridges]
     if any(result.interrupted for one in fits for result in one.results):
         raise KeyboardInterrupt
-    return np.array([one.classifier.predict(table.select(test)) for one in fits])
+    return np.array([one.classifier.predict(table.select(test), allow_points=True) for one in fits])

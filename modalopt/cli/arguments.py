@@ -103,6 +103,9 @@ def parser() -> ArgumentParser:
     )
     sub.add_argument("--labels", **labels)
     sub.add_argument("--model", metavar="MODEL", help="also check that this saved model is the certified one")
+    sub.add_argument(
+        "--gap", type=float, help="the gap within which the status is optimal (default 1e-06; k-means 0.0001)"
+    )
     sub.add_argument("--exact", action="store_true", help="use rational arithmetic")
     _reading(sub)
 

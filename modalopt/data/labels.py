@@ -1,36 +1,79 @@
-"""Class labels for the units of a table."""
+"""Labels, groups, weights and responses, put in the order of a table's units."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from modalopt.data.index import index_of, is_numbered, rows_by_index, rows_by_name
 from modalopt.data.table import ModalTable, as_table
-from modalopt_solvers.arrays import Array, Ints
+from modalopt_solvers.arrays import Array, Floats, Ints, as_floats
 from modalopt_solvers.errors import InputError
 
 
-def aligned_labels(labels: Any, table: ModalTable) -> Array:
-    """One label per unit, from a sequence in the table's order, the name of an annotation, or by unit name
-    from a mapping or from a pandas Series that is indexed by text."""
+def align(values: Any, table: ModalTable) -> Any:
+    """`values`, one for each unit, in the table's order: as an array, or as a table if they are one.
+
+    They may be a sequence in that order, the name of an annotation, or a mapping, a pandas Series, a frame of
+    one column or a table whose keys name the units. pandas' default index goes by position.
+    """
+    if isinstance(values, ModalTable):
+        return aligned_units(values, table, "cells")
+    entries = per_unit(values, table, "values")
+    return np.array(entries.tolist()) if entries.dtype == object else entries
+
+
+def per_unit(given: Any, table: ModalTable, what: str) -> Array:
+    """One entry for each unit, in the table's order. `what` names the entries in an error."""
     as_table(table)
-    if isinstance(labels, str):
-        if labels not in table.annotations:
+    rows = None
+    if isinstance(given, str):
+        if given not in table.annotations:
             known = ", ".join(map(repr, table.annotations)) or "none"
-            raise InputError(f"The table has no label column {labels!r}. It has: {known}.")
-        labels = table.annotations[labels]
-    elif isinstance(labels, Mapping) or (
-        hasattr(labels, "iloc") and labels.ndim == 1 and _names_units(labels.index, table)
-    ):
-        by_name = {str(unit): label for unit, label in labels.items()}
-        labels = [by_name.get(unit) for unit in table.units]
-    # A list is read as objects first, since numpy would turn a NaN among strings into the text "nan".
-    values = np.asarray(labels, dtype=None if isinstance(labels, np.ndarray) else object)
-    values = values[:, 0] if values.shape == (len(table), 1) else values
+            raise InputError(f"The table has no label column {given!r}. It has: {known}.")
+        given = table.annotations[given]
+    elif isinstance(given, Mapping):
+        rows, given = rows_by_name(list(given), table.units, what), list(given.values())
+    elif (index := index_of(given)) is not None:
+        rows, given = rows_by_index(index, table.units, what, table.origins), given.to_numpy()
+    # A list is read as objects, since numpy would turn a NaN among strings into the text "nan".
+    values = np.asarray(given, dtype=None if isinstance(given, np.ndarray) else object)
+    if rows is not None:
+        values = values[rows]
+    if values.shape == (len(table), 1):
+        values = values[:, 0]
     if values.shape != (len(table),):
         raise InputError(
-            f"Give one label for each of the {len(table)} units; got labels of shape {values.shape}."
+            f"Give {len(table)} {what}, one for each of the {len(table)} units; got shape {values.shape}."
         )
+    return values
+
+
+def unit_numbers(given: Any, table: ModalTable, what: str) -> Floats:
+    """One finite number for each unit, in the table's order."""
+    numbers = as_floats(per_unit(given, table, what), f"The {what}")
+    if not np.isfinite(numbers).all():
+        at = int(np.isfinite(numbers).argmin())
+        raise InputError(
+            f"Unit {table.units[at]!r} has {numbers[at]} among the {what}. Give a finite number."
+        )
+    return numbers
+
+
+def aligned_units(other: ModalTable, table: ModalTable, what: str) -> ModalTable:
+    """`other` with the units of `table`. Units that were only numbered are its default index."""
+    as_table(table)
+    if other.units == table.units:
+        return other
+    unnamed = len(other) == len(table) and is_numbered(other.units) and set(other.units) != set(table.units)
+    rows = None if unnamed else rows_by_name(other.units, table.units, what, table.origins)
+    return replace(other if rows is None else other.select(rows), units=table.units)
+
+
+def aligned_labels(labels: Any, table: ModalTable, what: str = "labels") -> Array:
+    """One label for each unit, in the table's order. They are all text or all numbers, and none is missing."""
+    values = per_unit(labels, table, what)
     if values.dtype.kind in "biu":
         return values
     listed = values.tolist()
@@ -52,7 +95,3 @@ def encode_labels(labels: Any, table: ModalTable) -> tuple[Array, Ints]:
             f"All units are in one class, {classes.tolist()[0]!r}; a discriminant needs two or more."
         )
     return classes, codes
-
-
-def _names_units(index: Any, table: ModalTable) -> bool:
-    return index.inferred_type == "string" and bool(index.isin(table.units).any())

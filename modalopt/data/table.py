@@ -12,11 +12,15 @@ from numpy.typing import ArrayLike
 from modalopt.data.column import Column
 from modalopt.data.display import table_html
 from modalopt.data.distribution import Distribution
+from modalopt.data.index import index_of, is_renumbered, rows_by_index, unit_names
 from modalopt.data.recipe import Aggregation, Recipe
 from modalopt_solvers.arrays import Floats, Ints, as_floats
 from modalopt_solvers.errors import InputError
 
 Names: TypeAlias = Iterable[object] | None
+
+MOST_ORIGINS = 4
+"""Enough for a split into training and test units, and cross-validation nested twice within it."""
 
 
 class UnknownNameError(InputError, LookupError):
@@ -39,6 +43,8 @@ class ModalTable:
     variables: tuple[str, ...]
     annotations: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     aggregation: Aggregation | None = field(default=None, compare=False)
+    origins: tuple[Ints, ...] = field(default=(), compare=False)
+    """The positions of these units in the tables that they were selected from, the nearest table first."""
 
     def __post_init__(self) -> None:
         if self.aggregation is not None and not self.aggregation.describes(self.columns):
@@ -63,15 +69,22 @@ class ModalTable:
     def from_intervals(
         cls, lower: ArrayLike, upper: ArrayLike, *, units: Names = None, variables: Names = None
     ) -> Self:
-        """Uniform distributions from bounds of shape (n, p)."""
+        """Uniform distributions from bounds of shape (n, p). The index of a pandas frame names the units."""
+        own, index = unit_names(lower), index_of(upper)
+        matched = index is not None and index_of(lower) is not None and not index.equals(index_of(lower))
         lower, upper = as_floats(lower, "lower", 2), as_floats(upper, "upper", 2)
+        if matched:
+            rows = rows_by_index(index, own or tuple(map(str, range(len(lower)))), "upper bounds")
+            upper = upper if rows is None else upper[rows]
+        units = own if units is None else units
         if lower.shape != upper.shape:
             raise InputError(f"lower and upper must have one shape; got {lower.shape} and {upper.shape}.")
         return cls._from_blocks(lower[..., None], upper[..., None], np.ones(1), units, variables)
 
     @classmethod
     def from_points(cls, x: ArrayLike, *, units: Names = None, variables: Names = None) -> Self:
-        """Ordinary numbers, of shape (n, p)."""
+        """Ordinary numbers, of shape (n, p). The index of a pandas frame names the units."""
+        units = unit_names(x) if units is None else units
         x = as_floats(x, "x", 2)[..., None]
         return cls._from_blocks(x, x, np.ones(1), units, variables)
 
@@ -92,7 +105,7 @@ class ModalTable:
         cls, lower: Floats, upper: Floats, weight: Floats, units: Names, variables: Names
     ) -> Self:
         n, p, bins = lower.shape
-        unit_names, variable_names = _names(units, variables, n, p)
+        row_names, variable_names = _names(units, variables, n, p)
         cell = np.repeat(np.arange(n), bins)
         shared = np.tile(weight, n) if weight.ndim == 1 else None
 
@@ -101,10 +114,10 @@ class ModalTable:
             high = low if upper is lower else upper[:, j].flatten()
             mass = weight[:, j].flatten() if shared is None else shared
             return Column.from_bins(
-                cell, low, high, mass, n, lambda i: place(unit_names[i], variable_names[j])
+                cell, low, high, mass, n, lambda i: place(row_names[i], variable_names[j])
             )
 
-        return cls(tuple(map(column, range(p))), unit_names, variable_names)
+        return cls(tuple(map(column, range(p))), row_names, variable_names)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -148,16 +161,32 @@ class ModalTable:
         columns, names = tuple(self.columns[j] for j in chosen), _picked(self.variables, chosen)
         rows: Ints | slice
         if units is ... or (isinstance(units, slice) and units == slice(None)):
-            rows, unit_names, notes = slice(None), self.units, self.annotations
+            rows, selected, notes, origins = slice(None), self.units, self.annotations, self.origins
         else:
-            rows = positions = _positions(units, self.units, self._unit_index, "unit")
+            rows = positions = _positions(self._unindexed(units), self.units, self._unit_index, "unit")
             columns = tuple(column.take(positions) for column in columns)
-            unit_names = _picked(self.units, positions)
+            selected = _picked(self.units, positions)
+            origins = tuple(origin[positions] for origin in self.origins[: MOST_ORIGINS - 1])
+            if not self._renumbered:
+                origins = (positions, *origins)
             notes = {
                 name: tuple(text[i] for i in positions.tolist()) for name, text in self.annotations.items()
             }
         aggregation = None if self.aggregation is None else self.aggregation.select(columns, rows, chosen)
-        return type(self)(columns, unit_names, names, notes, aggregation)
+        return type(self)(columns, selected, names, notes, aggregation, origins)
+
+    def _unindexed(self, key: Any) -> Any:
+        """A pandas mask as an array in the order of the units, and any other key as it is."""
+        index = index_of(key)
+        if index is None or key.ndim != 1 or key.dtype.kind != "b":
+            return key
+        rows = rows_by_index(index, self.units, "entries of the mask", self.origins)
+        mask = key.to_numpy(bool, na_value=False)
+        return mask if rows is None else mask[rows]
+
+    @cached_property
+    def _renumbered(self) -> bool:
+        return is_renumbered(self.units)
 
     def position(self, unit: str) -> int:
         """Of the unit with this name."""

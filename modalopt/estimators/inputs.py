@@ -1,14 +1,15 @@
 """What estimators accept: a ModalTable, or anything that scikit-learn reads as a matrix of numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn import exceptions
 from sklearn.utils.validation import validate_data
 
+from modalopt.data.index import index_of, is_default, unit_names
 from modalopt.data.table import ModalTable
-from modalopt.geometry.metric import aligned
 from modalopt_solvers.errors import InputError, ModaloptError
 
 
@@ -22,7 +23,36 @@ def fit_table(estimator: Any, x: Any) -> ModalTable:
         estimator.n_features_in_, estimator.feature_names_in_ = x.shape[1], np.array(x.variables, object)
         return x
     points = _numbers(estimator, x, reset=True)
-    return ModalTable.from_points(points, variables=getattr(estimator, "feature_names_in_", None))
+    return ModalTable.from_points(
+        points, units=unit_names(x), variables=getattr(estimator, "feature_names_in_", None)
+    )
+
+
+def beside(x: Any, given: Any) -> Any:
+    """What is `given` for each row of `x`, such as labels, ready to be matched with the table of `x`.
+
+    A matrix has no names to match, so beside one everything goes by position, as scikit-learn has it.
+    """
+    own, index = index_of(x), index_of(given)
+    if isinstance(x, ModalTable) or (own is not None and index is None):
+        return given
+    if isinstance(given, ModalTable):
+        return replace(given, units=tuple(map(str, range(len(given)))))
+    if index is None:
+        return given
+    if own is None or own.equals(index):
+        return given.to_numpy()
+    if not (own.is_unique or is_default(index)):
+        raise InputError(
+            "The index of X has repeats, so another index cannot be matched with it. Give both the same index, "
+            "or pass a plain array in the order of X."
+        )
+    return given
+
+
+def has_names(given: Any) -> bool:
+    """Whether entries per unit carry names, or are named, and so are not for scikit-learn to validate."""
+    return isinstance(given, str | Mapping | ModalTable) or index_of(given) is not None
 
 
 def fitted_model(estimator: Any) -> Any:
@@ -32,11 +62,15 @@ def fitted_model(estimator: Any) -> Any:
     return estimator.model_
 
 
-def predict_table(estimator: Any, x: Any, variables: Sequence[str]) -> ModalTable:
-    """`x` as a table of the fitted `variables`: by name for a table, and by position for a matrix."""
+def predict_table(estimator: Any, x: Any) -> ModalTable:
+    """`x` as a table. A matrix has the variables that were given to `fit`, by position."""
+    fitted_model(estimator)
     if isinstance(x, ModalTable):
-        return aligned(x, variables)
-    return ModalTable.from_points(_numbers(estimator, x, reset=False), variables=variables)
+        return x
+    points = _numbers(estimator, x, reset=False)
+    return ModalTable.from_points(
+        points, units=unit_names(x), variables=getattr(estimator, "feature_names_in_", None)
+    )
 
 
 def seed_of(random_state: Any) -> np.random.Generator:

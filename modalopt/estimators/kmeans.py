@@ -28,6 +28,7 @@ class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     min_size, max_size : bounds on cluster sizes in `fit`, as one number or one per cluster.
     random_state : the seed of the starts.
     certify : go on, as `KMeansProblem` does, to prove the relative `gap` within `time_limit` seconds.
+    allow_points : let a model that was fitted on distributions predict for a table of single numbers.
 
     Attributes
     ----------
@@ -54,6 +55,7 @@ class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         certify: bool = False,
         gap: float = 1e-4,
         time_limit: float | None = 60,
+        allow_points: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
@@ -66,6 +68,7 @@ class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         self.certify = certify
         self.gap = gap
         self.time_limit = time_limit
+        self.allow_points = allow_points
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Cluster the units of X; y is ignored."""
@@ -115,5 +118,6 @@ class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         return -float(np.square(self._distances(X).min(1)).sum())
 
     def _distances(self, x: Any) -> Floats:
-        model = fitted_model(self)
-        return np.asarray(model.transform(predict_table(self, x, model.variables)))
+        return np.asarray(
+            fitted_model(self).transform(predict_table(self, x), allow_points=self.allow_points)
+        )

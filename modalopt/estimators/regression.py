@@ -6,11 +6,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, column_or_1d
 
-from modalopt.curves.ragged import RaggedRows
-from modalopt.data.column import Column
 from modalopt.data.table import ModalTable
-from modalopt.estimators.inputs import fit_table, fitted_model, predict_table
-from modalopt.problems.regression import RegressionProblem, fit_index, split_response
+from modalopt.estimators.inputs import beside, fit_table, fitted_model, has_names, predict_table
+from modalopt.geometry.metric import unit_weights
+from modalopt.geometry.prototypes import paired_squares
+from modalopt.geometry.statistics import inertia
+from modalopt.problems.linear_fit import response_table
+from modalopt.problems.regression import RegressionProblem, explained_share
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.errors import InputError, ModaloptError
 
@@ -21,27 +23,34 @@ class WassersteinRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc
     Parameters
     ----------
     gap, time_limit : the options of the solve.
+    allow_points : let a model that was fitted on distributions predict for a table of single numbers.
 
     Attributes
     ----------
     coef_ : (2p,) the coefficients (a, b).
     intercept_ : the intercept.
-    fit_index_ : the share of the response's squared distances to its overall mean that the fit explains.
+    fit_index_ : Dias and Brito's index, the share of the response's squared distances to its overall mean
+        that the fit explains. It counts a response's own spread, so it is higher than `score`.
     result_ : the `RegressionResult`.
     certificate_ : its certificate.
     model_ : the fitted `Regression`.
     """
 
-    def __init__(self, *, gap: float = 1e-6, time_limit: float | None = 60) -> None:
+    def __init__(
+        self, *, gap: float = 1e-6, time_limit: float | None = 60, allow_points: bool = False
+    ) -> None:
         self.gap = gap
         self.time_limit = time_limit
+        self.allow_points = allow_points
 
     def fit(self, X: Any, y: Any) -> Self:
         """`y` is a table of one variable, the name of a variable of X, or one number per unit."""
         table = fit_table(self, X)
-        result = RegressionProblem(table, _response(y, table)).solve(gap=self.gap, time_limit=self.time_limit)
+        result = RegressionProblem(table, _response(X, y, table)).solve(
+            gap=self.gap, time_limit=self.time_limit
+        )
         if result.model is None:
-            raise ModaloptError(f"No fit was found in {result.seconds:.3g} s. Raise time_limit.")
+            raise ModaloptError(f"No fit was found. {result.reason}")
         self.model_, self.result_, self.certificate_ = result.model, result, result.certificate
         self.coef_, self.intercept_ = np.r_[result.model.a, result.model.b], result.intercept
         self.fit_index_ = result.fit_index
@@ -52,32 +61,28 @@ class WassersteinRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc
         fitted = self._fitted(X)
         return fitted if isinstance(X, ModalTable) else fitted.columns[0].means()
 
-    def score(self, X: Any, y: Any) -> float:
-        """The fit index on these units, which is R^2 for numbers."""
-        fitted = self._fitted(X)
-        given = split_response(X if isinstance(X, ModalTable) else fitted, _response(y, fitted))[1]
-        overall = ModalTable.from_points(np.full((len(given), 1), given.columns[0].means().mean())).columns[0]
-        return fit_index(_misfit(fitted.columns[0], given.columns[0]), _misfit(overall, given.columns[0]))
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R^2: the share of the responses' inertia about their barycenter that the predictions explain.
+
+        It is 0 for predicting that barycenter for every unit, and negative for anything worse.
+        """
+        table = predict_table(self, X)
+        given, weights = _response(X, y, table), unit_weights(table, beside(X, sample_weight))
+        misfit = weights @ paired_squares(self._fitted(table).columns[0], given.columns[0])
+        return explained_share(float(misfit), inertia(given, weights))
 
     def _fitted(self, x: Any) -> ModalTable:
-        model = fitted_model(self)
-        fitted: ModalTable = model.predict(predict_table(self, x, model.variables))
+        fitted: ModalTable = fitted_model(self).predict(
+            predict_table(self, x), allow_points=self.allow_points
+        )
         return fitted
 
 
-def _misfit(fitted: Column, given: Column) -> float:
-    """The summed squared distances between cells at the same position."""
-    rows = RaggedRows.of([fitted])
-    return float(rows.squares(RaggedRows.of([given]), np.arange(len(rows)), np.ones(1)).sum())
-
-
-def _response(y: Any, table: ModalTable) -> str | ModalTable:
-    if isinstance(y, str | ModalTable):
-        return y
+def _response(x: Any, y: Any, table: ModalTable) -> ModalTable:
+    y = beside(x, y)
     try:
-        numbers = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64, input_name="y")
+        if not has_names(y):
+            y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64, input_name="y")
     except ValueError as error:
         raise InputError(str(error)) from error
-    if len(numbers) != len(table):
-        raise InputError(f"Give one response for each of the {len(table)} units; got {len(numbers)}.")
-    return ModalTable.from_points(numbers[:, None], units=table.units, variables=["y"])
+    return response_table(y, table)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.curves.rows import Rows, rows_of
+from modalopt.data.labels import per_unit
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import Metric, unit_weights
 from modalopt.geometry.named import NamedArray, named
@@ -79,16 +80,14 @@ class InertiaSplit:
 
 
 def huygens(
-    table: ModalTable, labels: ArrayLike, weights: ArrayLike | None = None, *, metric: str = "wasserstein"
+    table: ModalTable, labels: Any, weights: ArrayLike | None = None, *, metric: str = "wasserstein"
 ) -> InertiaSplit:
     """Split the inertia by one label per unit. Clusters are sorted by label; one of no weight is left out."""
-    mass, labels = unit_weights(table, weights), np.asarray(labels)
-    if labels.shape != mass.shape:
-        raise InputError(f"Give {len(table)} labels, one per unit; got shape {labels.shape}.")
+    mass, labels = unit_weights(table, weights), per_unit(labels, table, "labels")
     kept = np.flatnonzero(mass)
     try:
         names, codes = np.unique(labels[kept], return_inverse=True)
-        if (names != names).any():
+        if any(name is None or name != name for name in names):
             raise TypeError("NaN")
     except TypeError as error:
         raise InputError("A label is missing, or labels mix text and numbers. Label every unit.") from error

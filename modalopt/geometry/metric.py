@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.curves.rows import Rows, rows_of
+from modalopt.data.labels import unit_numbers
 from modalopt.data.table import ModalTable, as_table
-from modalopt_solvers.arrays import EPS, Floats, as_finite
+from modalopt_solvers.arrays import EPS, Floats
 from modalopt_solvers.errors import InputError, check_choice
 
 METRICS = ("wasserstein", "standardized", "mahalanobis")
@@ -60,12 +61,12 @@ class Metric:
 
 
 def unit_weights(table: ModalTable, weights: ArrayLike | None) -> Floats:
-    """One weight per unit of what is checked to be a table; 1 by default."""
+    """One weight per unit of what is checked to be a table, matched to the units as `align` does; 1 by default."""
     as_table(table)
     if weights is None:
         return np.ones(len(table))
-    mass = as_finite(weights, "weights", 1)
-    if len(mass) != len(table) or mass.min() < 0 or not 0 < mass.sum() < np.inf:
+    mass = unit_numbers(weights, table, "weights")
+    if mass.min() < 0 or not 0 < mass.sum() < np.inf:
         raise InputError(f"Give {len(table)} weights, one per unit, none negative and not all 0.")
     return mass
 
@@ -93,15 +94,20 @@ def aligned(table: ModalTable, variables: Sequence[str]) -> ModalTable:
     """`table` with just these variables, in this order. Letter case may differ where that leaves one choice."""
     if table.variables == tuple(variables):
         return table
-    present, spare = set(table.variables), defaultdict(list)
-    for name in present.difference(variables):
+    return replace(table.select(..., variable_positions(table, variables)), variables=tuple(variables))
+
+
+def variable_positions(table: ModalTable, variables: Sequence[str]) -> list[int]:
+    """Where the table has these variables. Letter case may differ where that leaves one choice."""
+    places, spare = {name: j for j, name in enumerate(table.variables)}, defaultdict(list)
+    for name in places.keys() - set(variables):
         spare[name.casefold()].append(name)
-    found = [[name] if name in present else spare.pop(name.casefold(), []) for name in variables]
+    found = [[name] if name in places else spare.pop(name.casefold(), []) for name in variables]
     if missing := [name for name, options in zip(variables, found, strict=True) if len(options) != 1]:
         raise InputError(
             f"The table lacks {_listed(missing)}; it has {_listed(table.variables)}. Add what is missing."
         )
-    return replace(table.select(..., [options[0] for options in found]), variables=tuple(variables))
+    return [places[name] for (name,) in found]
 
 
 def _listed(names: Sequence[str]) -> str:

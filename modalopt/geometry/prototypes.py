@@ -20,3 +20,10 @@ def squared_distances(
 ) -> Floats:
     """From each of n rows to each of k prototype rows, (n, k), in time near the sum of their sizes."""
     return distances_across(columns, prototypes, np.ones(len(columns)) if root is None else root)
+
+
+def paired_squares(column: Column, other: Column) -> Floats:
+    """The squared distances between the cells at the same position."""
+    from modalopt.curves.ragged import RaggedRows  # It loads the compiler.
+
+    return RaggedRows.of([column]).squares(RaggedRows.of([other]), np.arange(len(column)), np.ones(1))

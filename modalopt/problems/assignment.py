@@ -1,5 +1,6 @@
 """The assignment of units to given prototypes, as a linear program."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -7,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modalopt.data.packing import pack, unpack
+from modalopt.data.index import index_of
+from modalopt.data.labels import per_unit
+from modalopt.data.packing import pack
 from modalopt.data.table import ModalTable, as_table
 from modalopt.geometry.distances import check_fits
 from modalopt.geometry.metric import METRICS, Metric, aligned
 from modalopt.geometry.prototypes import squared_distances
-from modalopt.problems.base import Line, Problem, in_order
+from modalopt.problems.base import Line, Problem
 from modalopt_solvers.arrays import Floats, as_count, as_sizes
-from modalopt_solvers.certificate import Certificate
-from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.convex.transport import AssignmentResult, model, solve
-from modalopt_solvers.errors import InputError, check_choice
+from modalopt_solvers.errors import check_choice
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -46,8 +47,8 @@ class AssignmentProblem(Problem):
         n, k = len(as_table(table)), len(as_table(prototypes))
         check_fits(n, k)
         self.table, self.prototypes, self.metric = table, aligned(prototypes, table.variables), metric
-        self._least = as_sizes(0 if min_size is None else min_size, "min_size", k)
-        self._most = as_sizes(n if max_size is None else max_size, "max_size", k)
+        self._least = _sizes(0 if min_size is None else min_size, prototypes, "min_size")
+        self._most = _sizes(n if max_size is None else max_size, prototypes, "max_size")
 
     @cached_property
     def cost(self) -> Floats:
@@ -134,18 +135,8 @@ class AssignmentProblem(Problem):
         return cp.Problem(own.objective, [*own.constraints, self.sizes == cp.sum(own.variables()[0], axis=0)])
 
 
-def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:
-    """Check the proof on the distances from `table` to the prototypes that the certificate holds."""
-    clusters, metric = (
-        tuple(certificate.notes["clusters"]),
-        METRICS[METRICS.index(certificate.notes["metric"])],
-    )
-    try:
-        columns = unpack(certificate.arrays, [len(clusters)] * table.shape[1])
-    except InputError as error:
-        raise ValueError(str(error)) from error
-    problem = AssignmentProblem(
-        in_order(certificate, table), ModalTable(columns, clusters, table.variables), metric
-    )
-    verdict = check(replace(certificate, arrays={**certificate.arrays, "cost": problem.cost}), exact=exact)
-    return replace(verdict, claim=f"the {metric} metric and the certificate's prototypes: {verdict.claim}")
+def _sizes(given: Any, prototypes: ModalTable, name: str) -> Floats:
+    """One for each prototype, by name if `given` has names."""
+    if isinstance(given, Mapping) or index_of(given) is not None:
+        given = per_unit(given, prototypes, f"entries of {name}")
+    return as_sizes(given, name, len(prototypes))

@@ -8,12 +8,10 @@ from numpy.typing import ArrayLike
 
 from modalopt.data.table import ModalTable, as_table
 from modalopt.geometry.statistics import Barycenter
-from modalopt.problems.base import Line, in_order
-from modalopt.problems.centroid import QuantileProblem, options_of
+from modalopt.problems.base import Line
+from modalopt.problems.centroid import QuantileProblem
 from modalopt.problems.quadratic import Formulation
 from modalopt_solvers.arrays import Array
-from modalopt_solvers.certificate import Certificate
-from modalopt_solvers.checker import Verdict
 from modalopt_solvers.convex.quadratic import QuadraticResult
 
 
@@ -59,9 +57,3 @@ class BarycenterProblem(QuantileProblem):
     def interpret(self, result: QuadraticResult, formulation: Formulation) -> BarycenterResult:
         fields, table = self.solution(result, formulation, ("barycenter",))
         return BarycenterResult(**fields, barycenter=None if table is None else Barycenter(table))
-
-
-def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:
-    """Check the proof on the QP that `table` gives."""
-    data = in_order(certificate, table)
-    return BarycenterProblem(data, **options_of(certificate, data)).recheck(certificate, exact, "barycenter")

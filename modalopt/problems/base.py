@@ -4,15 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from modalopt.data.table import ModalTable
-from modalopt_solvers.certificate import Certificate
-from modalopt_solvers.checker.tree import demand
+import numpy as np
+
+from modalopt_solvers.arrays import Floats
+from modalopt_solvers.checker.tree import Arrays, demand, read
 from modalopt_solvers.result import Result
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
     from modalopt.problems.linear import Row
+
+ROW_SIZES = (1e-100, 1e100)
+"""The range of a constraint's largest coefficient, within which the models' scaling is exact."""
 
 
 class Line(NamedTuple):
@@ -100,8 +104,9 @@ class Problem(ABC):
         return rf"$$\begin{{aligned}} {objective}{subject} \end{{aligned}}$$"
 
 
-def in_order(certificate: Certificate, table: ModalTable) -> ModalTable:
-    """The table with its units in the certificate's order, if it has the same names."""
-    units = tuple(certificate.notes["units"])
-    demand(len(table) == len(units), "the proof is about another number of units")
-    return table.select(list(units)) if table.units != units and set(table.units) == set(units) else table
+def read_rows(arrays: Arrays, name: str, columns: int) -> Floats:
+    """A certificate's coefficients of constraints, of a size that scaling can neither overflow nor round away."""
+    rows = read(arrays, name, None, columns)
+    sizes, (least, most) = np.abs(rows).max(axis=1), ROW_SIZES
+    demand((sizes == 0) | ((least <= sizes) & (sizes <= most)), f"a constraint in {name} is out of range")
+    return rows

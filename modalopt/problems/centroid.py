@@ -1,6 +1,6 @@
 """The barycenters of given clusters, as a model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import permutations
 from numbers import Real
@@ -10,18 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.curves.rows import rows_of
-from modalopt.data.column import Column
+from modalopt.data.column import LARGEST, Column
 from modalopt.data.distribution import Distribution
 from modalopt.data.labels import aligned_labels
+from modalopt.data.packing import pack
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import METRICS, Metric, unit_weights
-from modalopt.problems.base import Line, in_order
+from modalopt.problems.base import Line
 from modalopt.problems.quadratic import Added, Formulation, QuadraticProblem
 from modalopt.problems.quantiles import Block, Quantiles, merged_levels
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints, as_finite
-from modalopt_solvers.certificate import Certificate
-from modalopt_solvers.checker import Verdict
-from modalopt_solvers.checker.tree import demand, read, read_indices
 from modalopt_solvers.convex.quadratic import QuadraticResult
 from modalopt_solvers.errors import InputError, check_choice
 
@@ -51,6 +49,10 @@ class QuantileProblem(QuadraticProblem):
         check_choice("metric", metric, METRICS)
         self.table, self.codes, self.axes, self.metric = table, codes, axes, metric
         self.weights, self.levels = unit_weights(table, weights).copy(), _checked_levels(levels)
+        if not 1 / LARGEST <= self.weights.max() <= LARGEST:
+            raise InputError(
+                f"The largest weight must be from {1 / LARGEST:g} to {LARGEST:g}. Rescale the weights."
+            )
         self._summaries = {"mean": -1.0, "minimum": 0.0, "maximum": 1.0}
         self._variables: dict[str, NamedVariable] = {}
 
@@ -70,10 +72,14 @@ class QuantileProblem(QuadraticProblem):
 
     def quantiles(self, level: float) -> "NamedVariable":
         """The quantiles at `level`, shaped as `mean`. At a jump, a quantile is the lower value."""
+        return self._variable(self.summarise(level))
+
+    def summarise(self, level: float) -> str:
+        """Count the quantiles at `level` among the model's entries, and return their name."""
         if not (isinstance(level, Real) and 0 <= level <= 1):
             raise InputError(f"A quantile's level must be a number between 0 and 1; got {level!r}.")
         self._summaries[name := f"quantile({float(level)!r})"] = float(level)
-        return self._variable(name)
+        return name
 
     def quantile(self, entry: Any, level: float) -> "cp.Expression":
         """The same as `quantiles(level)[entry]`."""
@@ -152,26 +158,35 @@ class QuantileProblem(QuadraticProblem):
         arrays = {"weights": self.weights, "quantiles": np.array(list(self._summaries.values())[3:], float)}
         return notes, arrays | ({} if self.levels is None else {"levels": self.levels})
 
+    def solve(self, **options: Any) -> QuadraticResult:
+        result = super().solve(**options)
+        arrays = result.certificate.arrays
+        if len(arrays["centre"]):
+            return result
+        # The QP is then a bare number, so the table goes with it.
+        return replace(
+            result, certificate=replace(result.certificate, arrays={**arrays, **pack(self.table.columns)})
+        )
+
+    def distributions(self, x: Floats, formulation: Formulation, names: tuple[str, ...]) -> ModalTable:
+        """Those that a point of the QP stands for, as units of these names."""
+        assert isinstance(formulation, Quantiles)
+        moved, p = formulation.columns(x), self.table.shape[1]
+        cells = [moved.get(i, cell) for i, cell in enumerate(self._moments[0])]
+        columns = cells if len(names) == 1 else [Column.concatenate(cells[j::p]) for j in range(p)]
+        return ModalTable(tuple(columns), names, self.table.variables)
+
     def solution(
         self, result: QuadraticResult, formulation: Formulation, names: tuple[str, ...]
     ) -> tuple[dict[str, Any], ModalTable | None]:
         """The result's fields with the variables' entries as x, and the distributions as units of these names."""
-        if result.x is None or not isinstance(formulation, Quantiles):
+        if result.x is None:
             return vars(result), None
-        moved, p = formulation.columns(result.x), self.table.shape[1]
-        cells = [moved.get(i, cell) for i, cell in enumerate(self._moments[0])]
+        table = self.distributions(result.x, formulation, names)
         levels = np.array(list(self._summaries.values())[3:])
+        cells = [column.take(np.array([unit])) for unit in range(len(table)) for column in table.columns]
         x = np.transpose([_summaries(cell, levels) for cell in cells])
-        columns = cells if len(names) == 1 else [Column.concatenate(cells[j::p]) for j in range(p)]
-        return vars(result) | {"x": x.ravel()}, ModalTable(tuple(columns), names, self.table.variables)
-
-    def recheck(self, certificate: Certificate, exact: bool, claim: str) -> Verdict:
-        levels = read(certificate.arrays, "quantiles", None)
-        demand((levels >= 0) & (levels <= 1), "a quantile's level is out of range")
-        self._summaries |= {f"quantile({level!r})": level for level in levels.tolist()}
-        claim += " with unit weights of its own" * bool((self.weights != 1).any())
-        claim += "" if self.levels is None else f" on {len(self.levels)} fixed levels"
-        return super().recheck(certificate, exact, f"{claim} in the {self.metric} metric")
+        return vars(result) | {"x": x.ravel()}, table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -244,26 +259,3 @@ def _checked_levels(levels: ArrayLike | None) -> Floats | None:
     ):
         raise InputError("levels must rise from 0 to 1, as numpy.linspace(0, 1, 11) does.")
     return np.asarray(fixed, float)
-
-
-def options_of(certificate: Certificate, table: ModalTable) -> dict[str, Any]:
-    """The keywords that a certificate's problem was made with."""
-    weights, levels = read(certificate.arrays, "weights", len(table)), certificate.arrays.get("levels")
-    try:
-        check_choice("metric", certificate.notes["metric"], METRICS)
-        options = {"weights": unit_weights(table, weights), "levels": _checked_levels(levels)}
-    except InputError as error:
-        raise ValueError(str(error)) from error
-    return options | {"metric": certificate.notes["metric"]}
-
-
-def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:
-    """Check the proof on the clusters of `table`. Any `labels` must be the certificate's own."""
-    data, clusters = in_order(certificate, table), np.array(certificate.notes["clusters"], str)
-    codes = read_indices(certificate.arrays, "codes", len(clusters), len(data))
-    if labels is not None:
-        given = dict(zip(table.units, map(str, aligned_labels(labels, table)), strict=True))
-        demand(clusters[codes] == [given[unit] for unit in data.units], "the proof is about other clusters")
-    options = options_of(certificate, data)
-    demand(np.bincount(codes, options["weights"], len(clusters)) > 0, "a cluster has no weight")
-    return CentroidProblem(data, codes, **options).recheck(certificate, exact, f"{len(clusters)} centroids")

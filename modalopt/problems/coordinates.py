@@ -14,19 +14,18 @@ enter as u, with v where a constraint needs it, and through a basis that is orth
 "Does not vary" means by no more than a few units in the last place of its bounds.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
 
 from modalopt.data.table import ModalTable
-from modalopt.geometry.scatter import ClassMoments, cell_means
-from modalopt_solvers.arrays import EPS, Array, Bools, Floats, Ints
+from modalopt.geometry.scatter import ClassMoments
+from modalopt.problems.basis import BasisRule, Shifts, chosen_basis
+from modalopt_solvers.arrays import EPS, Bools, Floats, Ints
 from modalopt_solvers.checker.cone import Ratio
-from modalopt_solvers.checker.tree import demand, read, read_indices
 from modalopt_solvers.fractional.model import check_size, constrained
 
 Groups = Sequence[Sequence[int]]
@@ -77,9 +76,9 @@ class Coordinates:
         A: Floats,
         G: Floats,
         ridge: float,
-        saved: Mapping[str, Array] | None = None,
+        rule: BasisRule = chosen_basis,
     ) -> Self:
-        """For constraints A and G on (a, b). A certificate's `saved` basis is checked and used, not chosen anew."""
+        """For constraints A and G on (a, b). The `rule` gives the basis for collinear variables."""
         rows = np.flatnonzero(np.isin(classes.codes, np.concatenate(groups)))
         floor = len(rows) * classes.noise**2
         between, within = _denoised(*classes.moments.scatter(groups), floor)
@@ -92,16 +91,11 @@ class Coordinates:
         free, spread = flat & ~thin & ~touched, np.sqrt(total.sum(axis=0))
 
         shifts, basis = np.zeros(0, np.int64), np.zeros((0, 0))
-        least = _least_eigenvalue((between[0] + within[0])[flat][:, flat])
-        if least < 1e-4 if saved is None else least < 1e-5 or "shifts" in saved:
+        if found := rule(Shifts(classes.table, rows, flat, between[0] + within[0], classes.noise)):
+            shifts, basis = found.order, found.matrix
+            absent[shifts[found.rank :]] = free[shifts].all()
+            points = np.where(np.arange(len(shifts)) < found.rank, found.points, 0)
             table = classes.table.select(rows)
-            given = cell_means(table)
-            means = given - given[0]
-            means -= means.mean(axis=0)
-            shifts = np.flatnonzero(flat & (np.square(means).sum(axis=0) >= total[0] * (1 - 1e-12) - floor))
-            shifts, basis, rank = _orthogonal_basis(means, classes.noise, shifts, saved)
-            absent[shifts[rank:]] = free[shifts].all()
-            points = _in_basis(given[:, shifts], basis) * (np.arange(len(shifts)) < rank)
             between[0], within[0] = _even_scatter(table, classes.codes[rows], groups, shifts, points, floor)
 
         split = (thin | np.isin(np.arange(p), shifts)) & ~free
@@ -126,6 +120,7 @@ class Coordinates:
             turned, size = on_u[:, shifts] @ basis, np.abs(on_u[:, shifts]) @ np.abs(basis)
             on_u[:, shifts] = np.where(np.abs(turned) > 1e-14 * size, turned, 0)
             result: Floats = on_u[:, source] * even + (on_a + on_b)[:, source] * odd
+            result[:, : 2 * len(pairs)] = on_a_and_b[:, np.r_[pairs, p + pairs]]  # With no rounding.
             return result
 
         signs = (np.r_[splits, p + splits][:, None] == np.arange(2 * p)).astype(float)
@@ -175,57 +170,6 @@ def _denoised(between: Floats, within: Floats, floor: Floats) -> tuple[Floats, F
         return blocks * ~(parts[:, None] | parts[:, :, None]) if parts.any() else blocks
 
     return cleared(between, constant), cleared(within, constant | separating)
-
-
-def _least_eigenvalue(scatter: Floats) -> float:
-    scale = scatter.diagonal() ** -0.5
-    return float(np.linalg.eigvalsh(scatter * scale * scale[:, None]).min(initial=1))
-
-
-def _orthogonal_basis(
-    means: Floats, noise: Floats, shifts: Ints, saved: Mapping[str, Array] | None
-) -> tuple[Ints, Floats, int]:
-    """An order for the variables whose cells differ by a shift alone, and a triangular basis for them.
-
-    It turns their `means` into some orthonormal columns, whose number is returned, and then into rounding.
-    """
-    rounding = np.sqrt(len(means) * len(shifts))
-    if saved is None:
-        triangle, order = qr(means[:, shifts] / noise[shifts], mode="r", pivoting=True)
-        rank = min(int(np.sum(np.abs(triangle.diagonal()) > rounding)), len(means) - 1)
-        lengths, basis = np.linalg.norm(triangle, axis=0), np.eye(len(shifts))
-        basis[:rank] = solve_triangular(
-            triangle[:rank, :rank], np.hstack([np.eye(rank), -triangle[:rank, rank:]])
-        )
-        basis[:rank, rank:] *= np.abs(basis[:rank, rank:]) * lengths[:rank, None] > rounding / len(shifts)
-        basis[:, rank:] /= lengths[rank:]
-        return shifts[order], basis / noise[shifts[order], None], rank
-    order = read_indices(saved, "shifts", len(noise), len(shifts))
-    basis = read(saved, "orthogonal", len(order), len(order))
-    demand(np.sort(order) == shifts, "the basis has the wrong variables")
-    demand(
-        basis.diagonal().all() and not np.tril(basis, -1).any(), "the basis is not triangular and invertible"
-    )
-    columns = means[:, order] @ basis
-    allowed = np.minimum(4 * rounding * np.abs(basis.diagonal()) * noise[order], 0.5)
-    rank = int(np.sum(np.linalg.norm(columns, axis=0) > allowed))
-    skew = np.abs(columns[:, :rank].T @ columns[:, :rank] - np.eye(rank))
-    demand(skew < 0.5 / max(rank, 1), "the basis does not fit the data")
-    return order, basis, rank
-
-
-def _in_basis(points: Floats, basis: Floats) -> Floats:
-    """(points - points[0]) @ basis with 20 more bits than usual, since the basis makes large terms cancel."""
-    moved = points - points[0]
-    part = moved - points
-    error = (points - (moved - part)) - (points[0] + part)
-    scale = 2.0 ** np.frexp(np.abs(moved).max(axis=0))[1]
-    moved, error, basis = moved / scale, error / scale, basis * scale[:, None]
-    unit = 2.0 ** (np.frexp(np.abs(basis).max(axis=0, initial=0))[1] - 20)
-    # Products of these leading parts, and their sums, are exact.
-    head, lead = np.round(moved * 2**20) / 2**20, np.round(basis / unit) * unit
-    product: Floats = head @ lead + (head @ (basis - lead) + (moved - head + error) @ basis)
-    return product
 
 
 def _even_scatter(

@@ -14,10 +14,7 @@ from modalopt.problems.base import Line
 from modalopt.problems.coordinates import Classes, Coordinates, Groups
 from modalopt.problems.fractional import OBJECTIVE, RatioProblem
 from modalopt_solvers.arrays import Floats, as_amount
-from modalopt_solvers.certificate import Certificate
-from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.checker.cone import Ratio
-from modalopt_solvers.checker.tree import demand, read
 from modalopt_solvers.fractional.model import cone_as_meant
 from modalopt_solvers.fractional.solve import FractionalResult, solve
 
@@ -105,7 +102,7 @@ class DiscriminantProblem(RatioProblem):
         return self._formulate()[0].coefficients(super().from_pyomo(model))
 
     def _formulate(self) -> tuple[Coordinates, dict[str, Any]]:
-        """The coordinates, and the arrays from which `recheck` makes them again."""
+        """The coordinates, and the arrays from which `verify` makes them again."""
         A, G = cone_as_meant(*self._added(2 * self.table.shape[1]))
         coordinates = Coordinates.of(self.classes, self.groups, A, G, self.ridge)
         earlier = np.reshape(self._earlier, (-1, len(coordinates.source)))
@@ -139,28 +136,3 @@ class DiscriminantProblem(RatioProblem):
         certificate = replace(result.certificate, arrays={**result.certificate.arrays, **arrays}, notes=notes)
         fields: dict[str, Any] = vars(result) | {"x": x, "certificate": certificate}
         return DiscriminantResult(**fields, a=a, b=b, groups=groups)
-
-
-def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:
-    """Check the proof on the matrices that the data give, which its own must resemble."""
-    arrays, p = certificate.arrays, table.shape[1]
-    names, codes = encode_labels(labels, table)
-    known = {str(name): code for code, name in enumerate(names)}
-    demand(sorted(certificate.notes["classes"]) == sorted(known), "the proof is about other classes")
-    groups = [[known[name] for name in group] for group in certificate.notes["groups"]]
-    A, G = (read(arrays, name, None, 2 * p) for name in ("model_A", "model_G"))
-    coordinates = Coordinates.of(Classes(table, codes), groups, A, G, float(read(arrays, "ridge")), arrays)
-    ours = coordinates.uncorrelated_with(read(arrays, "earlier", None, len(coordinates.source))).problem
-    theirs = Ratio.read(arrays)
-    size = np.sqrt(ours.B.diagonal() + ours.W.diagonal())
-    for mine, stored in ((ours.B, theirs.B), (ours.W, theirs.W)):
-        close = mine.shape == stored.shape and np.all(np.abs(mine - stored) <= 1e-7 * np.outer(size, size))
-        demand(close, "the proof is about other data: B and W differ")
-    sides = " | ".join(" + ".join(group) for group in certificate.notes["groups"])
-    claim = f"discriminant of {sides}" + (f" with ridge {arrays['ridge']:g}" if arrays["ridge"] else "")
-    # The rebuilt matrices are rounded. The margins of the check in floats cover that, but exact steps have none.
-    demand("basis" not in arrays, "the proof rests on digits of W that the data do not fix")
-    rebuilt = replace(certificate, arrays={**arrays, **vars(ours)})
-    verdict = check(rebuilt)
-    verdict = check(rebuilt, exact=True) if exact and verdict.valid else verdict
-    return replace(verdict, claim=f"{claim}: {verdict.claim}")

@@ -9,18 +9,15 @@ import numpy as np
 
 from modalopt.clustering.search import search
 from modalopt.clustering.space import GRAM_LIMIT, UnitSpace
-from modalopt.data.packing import pack, unpack
+from modalopt.data.labels import aligned_labels
+from modalopt.data.packing import pack
 from modalopt.data.table import ModalTable, as_table
 from modalopt.geometry.metric import METRICS
-from modalopt.geometry.scatter import cell_means
-from modalopt.problems.base import Line, Problem, in_order
+from modalopt.problems.base import Line, Problem
 from modalopt_solvers.archive import PathLike
 from modalopt_solvers.arrays import Ints, as_count
-from modalopt_solvers.certificate import Certificate
-from modalopt_solvers.checker import Verdict, check
 from modalopt_solvers.checker.links import Links
 from modalopt_solvers.checker.partition import MOST_UNITS
-from modalopt_solvers.checker.tree import Rejected, demand
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.export import write_model
@@ -115,7 +112,7 @@ class KMeansProblem(Problem):
         seed: int = 0,
         n_jobs: int | None = -1,
         callback: Callback | None = None,
-        start: Ints | None = None,
+        start: Any = None,
     ) -> KMeansResult:
         """Search for the best partition and prove it to the relative `gap`, within `time_limit` seconds.
 
@@ -123,11 +120,12 @@ class KMeansProblem(Problem):
         also descends from the labels `start`, unless there are links.
         """
         clock = Clock(gap, time_limit, callback)
+        first = None if start is None else aligned_labels(start, self.table, "starting labels")
         # A large certificate holds the table. It is packed first, so that the time limit covers that too.
         cells = pack(self.table.columns)
 
         def heuristic(restarts: int, deadline: float) -> tuple[Ints, float]:
-            found = search(self.space, self.k, restarts=restarts, start=start, seed=seed, deadline=deadline)
+            found = search(self.space, self.k, restarts=restarts, start=first, seed=seed, deadline=deadline)
             return found.labels, found.inertia
 
         result = solve(
@@ -188,28 +186,3 @@ def _positions(table: ModalTable, pairs: Pairs, name: str) -> Ints:
             f"{name} takes pairs of unit names, or of positions below {len(table)} ({error})."
         ) from error
     return np.array(found, np.int64).reshape(-1, 2)
-
-
-def recheck(certificate: Certificate, table: ModalTable | None, labels: Any, exact: bool) -> Verdict:
-    """Check the proof on the distances of `table`, or of the table that a large certificate holds."""
-    notes, arrays, own = certificate.notes, certificate.arrays, None
-    if "distances" not in arrays:
-        units, variables = tuple(notes["units"]), tuple(notes["variables"])
-        own = ModalTable(unpack(arrays, [len(units)] * len(variables)), units, variables)
-    data = in_order(certificate, table) if table else own
-    if data is None:
-        raise Rejected("there is no table to check against")
-    space = UnitSpace(data, notes["metric"])
-    if own is None:
-        stored, rebuilt = arrays["distances"], space.squared_distances()
-        demand(
-            np.abs(stored - rebuilt) <= 1e-9 * (rebuilt + rebuilt.mean()),
-            "the proof is about other data: the distances differ",
-        )
-    elif table is not None:
-        demand(
-            np.allclose(cell_means(own), cell_means(data), rtol=1e-12, atol=0),
-            "the proof is about other data: the cells differ",
-        )
-    verdict = check(certificate, exact=exact, units=space)
-    return replace(verdict, claim=f"k-means in the {notes['metric']} metric: {verdict.claim}")

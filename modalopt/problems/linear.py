@@ -1,6 +1,7 @@
 """cvxpy variables whose entries have names, and cvxpy constraints as linear rows."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -8,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from modalopt.data.table import UnknownNameError
-from modalopt.problems.base import Line
+from modalopt.problems.base import ROW_SIZES, Line
 from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.checker import wording
 from modalopt_solvers.errors import InputError
 
 
@@ -89,11 +91,29 @@ def linear_rows(constraint: Any, variables: Sequence[Any]) -> Iterator[Row]:
     matrix.eliminate_zeros()
     if not (np.isfinite(matrix.data).all() and np.isfinite(constants).all()):
         raise ConstraintError(constraint, "it holds a number that is not finite")
+    sizes, (least, most) = abs(matrix).max(axis=0).data, ROW_SIZES
+    if np.any((sizes < least) | (sizes > most)):
+        raise ConstraintError(
+            constraint, f"its largest coefficient is not from {least:g} to {most:g}; rescale it"
+        )
     equality = isinstance(constraint, kinds.Equality | kinds.Zero)
     for start, stop, constant in zip(matrix.indptr, matrix.indptr[1:], constants, strict=False):
         yield Row(
             matrix.indices[start:stop].astype(np.int64), matrix.data[start:stop], float(constant), equality
         )
+
+
+def entry_names(variables: Sequence[Any]) -> list[str]:
+    """The name of each entry of x, such as a[height]."""
+    entries = []
+    for variable in variables:
+        known = getattr(variable, "names", [None] * variable.ndim)
+        axes = [
+            names or list(map(str, range(size))) for names, size in zip(known, variable.shape, strict=True)
+        ]
+        for place in product(*axes):
+            entries.append(f"{variable.name()}[{wording.names(place)}]" if place else variable.name())
+    return entries
 
 
 def describe(row: Row, variables: Sequence[NamedVariable]) -> Line:

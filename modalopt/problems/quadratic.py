@@ -2,7 +2,7 @@
 
 import sys
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from modalopt.problems.base import Problem
+from modalopt.problems.base import Problem, read_rows
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints, as_count
 from modalopt_solvers.certificate import Certificate
-from modalopt_solvers.checker import Verdict, check
+from modalopt_solvers.checker import Verdict, check, wording
 from modalopt_solvers.checker.polyhedron import Polyhedron
 from modalopt_solvers.checker.quadratic import Quadratic
 from modalopt_solvers.checker.tree import read
@@ -34,9 +34,16 @@ class Added(NamedTuple):
 
     @classmethod
     def read(cls, arrays: Mapping[str, Array], size: int) -> Self:
-        rows = read(arrays, "model_rows", None, size)
+        rows = read_rows(arrays, "model_rows", size)
         equality = read(arrays, "model_equality", len(rows), dtype=np.bool_)
         return cls(rows, read(arrays, "model_constants", len(rows)), equality)
+
+    def stated(self, entries: Sequence[str]) -> list[str]:
+        """One line for each constraint, on the entries of these names."""
+        return [
+            wording.constraint(row, entries, bool(equality), float(constant))
+            for row, constant, equality in zip(*self, strict=True)
+        ]
 
     @property
     def used(self) -> Ints:
@@ -168,12 +175,33 @@ class QuadraticProblem(Problem):
         )
         return Added(*as_meant(given, *self.implied())) if rows else Added(*given)
 
-    def recheck(self, certificate: Certificate, exact: bool, claim: str) -> Verdict:
-        """Run a certificate's proof on the QP that this model's data and the certificate's constraints give."""
+    def reproved(self, certificate: Certificate, exact: bool) -> tuple[Verdict, Formulation, Floats | None]:
+        """Run a certificate's proof on the QP that this model's data and the certificate's constraints give.
+
+        Also returns that QP without the constraints and, for a valid claim, the point of it that has the value.
+        """
         added = Added.read(certificate.arrays, self.size)
-        ours = self.formulate(added, bool(certificate.notes["whole"])).constrained(added).problem
+        formulation = self.formulate(added, bool(certificate.notes["whole"]))
+        ours = formulation.constrained(added).problem
         verdict = check(replace(certificate, arrays={**certificate.arrays, **ours.arrays()}), exact=exact)
-        return replace(verdict, claim=f"{claim} (added constraints: {len(added.rows)}): {verdict.claim}")
+        x = np.array(verdict.solution["x"][: len(formulation.problem.centre)]) if verdict.solution else None
+        return verdict, formulation, x
+
+    def recheck(self, certificate: Certificate, exact: bool, claim: str) -> Verdict:
+        """The verdict of `reproved`, which states the problem as `claim` and the constraints by name."""
+        from modalopt.problems.linear import entry_names
+
+        verdict, formulation, x = self.reproved(certificate, exact)
+        if not verdict.valid:
+            return verdict
+        entries = entry_names(self.variables)
+        constraints = Added.read(certificate.arrays, self.size).stated(entries)
+        values = [] if x is None else (formulation.readout @ x + formulation.offsets).tolist()
+        return replace(
+            verdict,
+            claim="\n".join([claim, *constraints, "from the certificate: the constraints"]),
+            solution=dict(zip(entries, values, strict=False)),
+        )
 
 
 def power_of_two(sizes: Floats) -> Floats:

@@ -14,43 +14,23 @@ from scipy import sparse
 from scipy.linalg import block_diag, solve_triangular
 
 from modalopt.data.column import Column
-from modalopt.data.packing import pack, unpack
-from modalopt.data.table import ModalTable, as_table
-from modalopt.geometry.metric import aligned
-from modalopt.geometry.scatter import ClassMoments, score
-from modalopt.problems.base import Line, in_order
+from modalopt.data.packing import pack
+from modalopt.data.points import is_points
+from modalopt.data.table import ModalTable
+from modalopt.geometry.scatter import ClassMoments
+from modalopt.problems.base import Line
 from modalopt.problems.coordinates import Classes
+from modalopt.problems.linear_fit import Regression, shifted, split_response
 from modalopt.problems.quadratic import Added, Formulation, QuadraticProblem, power_of_two
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
-from modalopt_solvers.certificate import Certificate
-from modalopt_solvers.checker import Verdict
 from modalopt_solvers.checker.polyhedron import Polyhedron
 from modalopt_solvers.checker.quadratic import Quadratic
 from modalopt_solvers.convex.quadratic import QuadraticResult
-from modalopt_solvers.errors import InputError
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
     from modalopt.problems.linear import NamedVariable
-
-
-@dataclass(frozen=True, eq=False)
-class Regression:
-    """The response is `level` plus the score of the predictors less their `centres`."""
-
-    variables: tuple[str, ...]
-    response: str
-    a: Floats
-    b: Floats
-    centres: Floats
-    level: float
-
-    def predict(self, table: ModalTable) -> ModalTable:
-        """Each unit's fitted distribution, as a table of one variable."""
-        as_table(table)
-        scores = score(aligned(table, self.variables), self.a, self.b, self.centres)
-        return ModalTable((_shifted(scores, self.level),), table.units, (self.response,))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,8 +53,8 @@ class RegressionProblem(QuadraticProblem):
 
     def __init__(self, table: ModalTable, response: str | ModalTable) -> None:
         super().__init__()
-        self._named = isinstance(response, str)
         self.table, self.response = split_response(table, response)
+        self._named = self.table.shape != table.shape
 
     @cached_property
     def variables(self) -> "tuple[NamedVariable, ...]":
@@ -128,12 +108,12 @@ class RegressionProblem(QuadraticProblem):
         both = replace(self.table, columns=columns, variables=("",) * len(columns))
         noise = np.sqrt(n) * Classes(both, np.zeros(n, np.int64)).noise
         origins = np.array([column.means().mean() for column in columns])
-        near = [_shifted(column, -origin) for column, origin in zip(columns, origins, strict=True)]
+        near = [shifted(column, -origin) for column, origin in zip(columns, origins, strict=True)]
         means, shapes = np.column_stack([column.means() for column in near]), []
         for column, own in zip(near, means.T, strict=True):
             first = column.take(np.zeros(1, np.int64))
             zero = replace(first, lower=0 * first.lower, upper=0 * first.upper)
-            shapes.append(Column.concatenate([_shifted(column, -np.repeat(own, column.counts)), zero]))
+            shapes.append(Column.concatenate([shifted(column, -np.repeat(own, column.counts)), zero]))
         # With a unit of zeros in a class of its own, the between part gives the products about 0.
         padded = ModalTable(tuple(shapes), ("",) * (n + 1), both.variables)
         between, within = ClassMoments(padded, np.arange(n + 1) == n).scatter()
@@ -194,51 +174,44 @@ class RegressionProblem(QuadraticProblem):
         notes = {"model": "regression", "variables": variables, "response": name, "units": self.table.units}
         return notes, {} if self._named else pack(self.response.columns)
 
+    def fitted(self, x: Floats, formulation: Formulation) -> Regression:
+        """The model that a point of the QP stands for."""
+        means = self._factors[2]
+        a, b = np.split((formulation.readout @ x)[:-1], 2)
+        a, b = np.maximum(a, 0) + np.maximum(-b, 0), np.maximum(b, 0) + np.maximum(-a, 0)
+        a, b = a * (a > 1e-14 * b), b * (b > 1e-14 * a)
+        level = float(means[-1] + formulation.readout[-1, -1] * x[-1])
+        names, (response,) = self.table.variables, self.response.variables
+        return Regression(
+            names, response, a, b, means[:-1], level, self.table.recipe, is_points(self.table.columns)
+        )
+
+    @property
+    def total(self) -> float:
+        """The responses' summed squared distances to their overall mean."""
+        even, odd, _, _ = self._factors
+        return float(np.square(even[:, -1]).sum() + np.square(odd[:, -1]).sum())
+
+    def magnified_rounding(self, model: Regression) -> float:
+        """How far the rounding in the predictors can move the fit, as a share of the responses' spread."""
+        noise = self._factors[3][:-1]
+        return float((model.a + model.b) @ noise / np.sqrt(self.total)) if self.total else 0.0
+
     def interpret(self, result: QuadraticResult, formulation: Formulation) -> RegressionResult:
         if result.x is None:
             return RegressionResult(**vars(result))
-        (even, odd, means, _), names = self._factors, self.table.variables
-        entries = formulation.readout @ result.x
-        a, b = np.split(entries[:-1], 2)
-        a, b = np.maximum(a, 0) + np.maximum(-b, 0), np.maximum(b, 0) + np.maximum(-a, 0)
-        a, b = a * (a > 1e-14 * b), b * (b > 1e-14 * a)
-        level = float(means[-1] + formulation.readout[-1, -1] * result.x[-1])
-        intercept = float(level - (a - b) @ means[:-1])
-        total = float(np.square(even[:, -1]).sum() + np.square(odd[:, -1]).sum())
+        model = self.fitted(result.x, formulation)
         return RegressionResult(
-            **vars(result) | {"x": np.r_[a, b, intercept]},
-            a=dict(zip(names, a.tolist(), strict=True)),
-            b=dict(zip(names, b.tolist(), strict=True)),
-            intercept=intercept,
-            fit_index=fit_index(result.value, total),
-            model=Regression(names, self.response.variables[0], a, b, means[:-1], level),
+            **vars(result) | {"x": np.r_[model.a, model.b, model.intercept]},
+            **model.coefficients(),
+            fit_index=explained_share(result.value, self.total),
+            model=model,
         )
 
 
-def fit_index(misfit: float, total: float) -> float:
-    """Against a response that is one constant, 1 for a perfect fit and 0 for any other."""
+def explained_share(misfit: float, total: float) -> float:
+    """1 less the misfit over the total. Against a total of 0, that is 1 for a perfect fit and 0 for any other."""
     return 1 - misfit / total if total else float(misfit == 0)
-
-
-def split_response(table: ModalTable, response: str | ModalTable) -> tuple[ModalTable, ModalTable]:
-    """The predictors and the response. Two tables with the same unit names are matched by name."""
-    as_table(table)
-    if isinstance(response, str):
-        chosen, others = aligned(table, [response]), [name for name in table.variables if name != response]
-        if not others:
-            raise InputError(f"The table has no variable but the response {response!r}. Add a predictor.")
-        return aligned(table, others), chosen
-    if not (isinstance(response, ModalTable) and response.shape == (len(table), 1)):
-        raise InputError(
-            f"The response must be a variable's name, or a ModalTable of {len(table)} units and one variable; "
-            f"got {response!r:.80}."
-        )
-    by_name = response.units != table.units and set(response.units) == set(table.units)
-    return table, response.select(list(table.units)) if by_name else response
-
-
-def _shifted(column: Column, shift: Floats | float) -> Column:
-    return replace(column, lower=column.lower + shift, upper=column.upper + shift)
 
 
 def _triangle(matrix: Floats) -> Floats:
@@ -270,22 +243,3 @@ def _points_first(even: Floats, points: Ints, noise: Floats) -> tuple[Floats, In
             shares[spanning, j] = np.ldexp(np.round(digits * 2**44), exponents - 44)
     order = np.r_[spanning, np.setdiff1d(np.arange(len(noise)), spanning)]
     return _triangle(even[:, order])[:, np.argsort(order)], spanning, shares
-
-
-def recheck(certificate: Certificate, table: ModalTable, labels: Any, exact: bool) -> Verdict:
-    """Check the proof on `table`. A response that is not among its variables is `labels`, if they are a table,
-    and else the one that the certificate holds."""
-    data, response = in_order(certificate, table), str(certificate.notes["response"])
-    claim = f"regression of {response}"
-    try:
-        if "lower" not in certificate.arrays:
-            problem = RegressionProblem(data, response)
-        elif isinstance(labels, ModalTable):
-            given = replace(split_response(table, labels)[1], units=table.units)
-            problem = RegressionProblem(data, given)
-        else:
-            own = ModalTable(unpack(certificate.arrays, [len(data)]), data.units, (response,))
-            problem, claim = RegressionProblem(data, own), f"{claim} as the certificate holds it"
-    except InputError as error:
-        raise ValueError(str(error)) from error
-    return problem.recheck(certificate, exact, claim)

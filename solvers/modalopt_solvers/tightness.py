@@ -41,7 +41,7 @@ def as_meant(given: Constraints, signed: Bools, ordered: Ints | None = None) -> 
     x_i <= x_j for each pair (i, j) in `ordered`. Constraints that plainly force coordinates to 0, or that
     plainly contradict each other, stay as they are, for the checker to draw that conclusion.
     """
-    used = given.rows.any(axis=0)
+    used = np.asarray(given.rows.any(axis=0))
     ordered = np.zeros((0, 2), np.int64) if ordered is None else ordered[used[ordered].all(axis=1)]
     rises = np.zeros((len(ordered), len(used)))
     np.put_along_axis(rises, ordered, np.array([[-1.0, 1.0]]), axis=1)
@@ -88,7 +88,7 @@ def _balanced(rows: Floats) -> Floats:
 
 def _may_cancel(rows: Floats, equality: Bools, signed: Bools) -> Bools:
     """The rows that are left once those with an entry that nothing can cancel are set aside. Usually none is."""
-    candidates = rows.any(axis=1)
+    candidates = np.asarray(rows.any(axis=1))
     while True:
         either = rows[candidates & equality].any(axis=0)
         above = either | signed | (rows[candidates] > 0).any(axis=0)
@@ -125,7 +125,7 @@ class _Block:
         self.kept = np.ones(len(rows), bool)
         self.zeros = np.zeros(len(signed), bool)
         """The coordinates that are 0 by a combination that holds to rounding, which must then be stated."""
-        self.open_rows, self.open_columns = np.ones(len(rows), bool), rows.any(axis=0)
+        self.open_rows, self.open_columns = np.ones(len(rows), bool), np.asarray(rows.any(axis=0))
         """What is still searched for combinations."""
 
     def settle(self) -> bool:

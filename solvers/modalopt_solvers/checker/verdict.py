@@ -40,8 +40,10 @@ class Verdict:
     parts: tuple["Verdict", ...] = ()
     status: Status = Status.UNKNOWN
     gap: float = np.nan
+    floor: float = field(default=0.0, repr=False)
+    """The gap is relative to the value, or to this if it is larger."""
     solution: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """The solution that has the value, as plain lists and dicts. It is empty if there is none."""
+    """The solution that has the value. It is empty if there is none."""
     supplied: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """In full, the long lists that the certificate brings to the problem and that `claim` abbreviates."""
 
@@ -63,6 +65,7 @@ class Verdict:
             claim="\n".join(findings.problem),
             status=status,
             gap=relative_gap(value, bound, findings.floor or np.finfo(float).tiny),
+            floor=float(findings.floor),
             solution=findings.solution,
         )
         return verdict.judged(tolerance)
@@ -75,10 +78,13 @@ class Verdict:
         return replace(self, status=status, reason=self._proved(status, tolerance))
 
     def _proved(self, status: Status, tolerance: float) -> str:
+        gap = f"gap of {self.gap:.2g}"
+        if self.floor > abs(self.value) and self.gap:
+            gap += f" (relative to {self.floor:.2g}, as the value is small for this problem)"
         if status == Status.OPTIMAL:
-            return f"the solution is optimal to within a relative gap of {self.gap:.2g}"
+            return f"the solution is optimal to within a {gap}"
         if status == Status.FEASIBLE and np.isfinite(self.gap):
-            return f"the solution is feasible, but its gap of {self.gap:.2g} is above {tolerance:g}"
+            return f"the solution is feasible, but its {gap} is above {tolerance:g}"
         if status == Status.FEASIBLE:
             return "the solution is feasible, but no bound is proved"
         if status == Status.UNBOUNDED:

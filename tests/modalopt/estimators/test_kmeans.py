@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from modalopt import Distribution, InputError, ModalTable
 from modalopt.estimators.kmeans import WassersteinKMeans
 from modalopt.models import load_model
+from modalopt.prediction import MODEL_VERSION
 from modalopt_solvers import archive
 from rationals import awkward_table
 
@@ -43,8 +44,8 @@ def test_a_model_predicts_alike_after_saving_and_reordering(metric, tmp_path):
 def test_a_damaged_model_is_refused(name, tmp_path):
     path = tmp_path / "model.npz"
     WassersteinKMeans(2).fit(awkward_table("ragged")).model_.save(path)
-    header, arrays = archive.load(path, "model", 1)
-    archive.save(path, "model", 1, header, arrays | {name: arrays[name][1:]})
+    header, arrays = archive.load(path, "model", MODEL_VERSION)
+    archive.save(path, "model", MODEL_VERSION, header, arrays | {name: arrays[name][1:]})
     with pytest.raises(InputError, match="damaged"):
         load_model(path)
 

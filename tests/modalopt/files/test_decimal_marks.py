@@ -123,7 +123,6 @@ def test_frames_and_parquet_with_numbers_as_text(tmp_path, monkeypatch):
             assert atoms(source, values, "v") == [999, 1234]
 
 
-@pytest.mark.xfail(strict=True, reason="summarise_dask does not call decimal_mark yet")
 def test_dask_partitions_share_one_mark():
     dd = pytest.importorskip("dask.dataframe")
     rows = pd.DataFrame({"k": [*"abcdefgh"], "v": ["1.234"] * 7 + ["2,5"], "u": ["1.234"] * 8})

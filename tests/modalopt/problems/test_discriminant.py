@@ -47,7 +47,7 @@ def test_flights(method):
     table = mo.datasets.flights()
     result = mo.DiscriminantProblem(table, "class").solve(method=method)
     assert (len(table), result.status) == (174, "optimal")
-    assert result.value == pytest.approx(0.29724778, abs=5e-9)
+    assert result.value == pytest.approx(0.30152681, abs=5e-9)
     assert mo.verify(result.certificate, table, "class", exact=True).bound == result.bound
 
 

@@ -49,10 +49,10 @@ def test_spatial_branch_and_bound_with_free_coordinates_keeps_a_log(caplog):
 def test_an_outside_solvers_bound_is_only_a_claim():
     problem = mo.DiscriminantProblem(mo.datasets.flights(), "class")
     result = problem.solve(method="pyomo", solver="scip", gap=1e-4)
-    assert result.claim == pytest.approx(0.29724778, rel=1e-4)
+    assert result.claim == pytest.approx(0.30152681, rel=1e-4)
     assert result.claim != result.bound == mo.verify(result.certificate).bound
     model = problem.to_pyomo()
-    assert hand_over(model, "scip", 1e-4, 60)[0]
+    assert hand_over(model, "scip", 1e-6, 60)[0]
     assert np.sort(problem.from_pyomo(model)) == pytest.approx(np.sort(result.x), abs=1e-6)
 
 

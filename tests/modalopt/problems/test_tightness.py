@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import modalopt as mo
-from ratios import enumerated, random_problem
 from rationals import awkward_table
+from ratios import enumerated, random_problem
 
 
 def optimum(problem, *data):
