@@ -52,8 +52,11 @@ def test_an_outside_solvers_bound_is_only_a_claim():
     assert result.claim == pytest.approx(0.30152681, rel=1e-4)
     assert result.claim != result.bound == mo.verify(result.certificate).bound
     model = problem.to_pyomo()
-    assert hand_over(model, "scip", 1e-6, 60)[0]
-    assert np.sort(problem.from_pyomo(model)) == pytest.approx(np.sort(result.x), abs=1e-6)
+    assert hand_over(model, "scip", 1e-4, 60)[0]
+    # The ratio is flat at its maximum, so SCIP's gap fixes x only to the root of that gap.
+    x, ratio = problem.from_pyomo(model), problem.ratio()
+    assert (x @ ratio.W @ x, x @ ratio.B @ x) == pytest.approx((1, result.value), rel=1e-4)
+    assert np.sort(x) == pytest.approx(np.sort(result.x), rel=1e-2, abs=1e-6)
 
 
 @pytest.mark.parametrize("suffix", [".nl", ".lp"])
