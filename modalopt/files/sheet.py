@@ -27,6 +27,7 @@ class Sheet:
     """Columns under a header, without blank rows. `rows` numbers the rows as the user sees them.
 
     A column has any flat type, or `typed.MIXED`. Take it as names with `text`, or as floats with `numbers`.
+    A column of `typed.CELLS` holds distributions, and is neither: take it with `typed.bins`.
     """
 
     origin: str
@@ -40,6 +41,7 @@ class Sheet:
 
     def text(self, j: int) -> pl.Series:
         """Column j as names, null where blank."""
+        self._check_flat(j)
         column = names.as_text(self.columns[j])
         if self.verbatim:
             return column.replace("", None)
@@ -62,6 +64,8 @@ class Sheet:
 
         The columns `named` hold names, which say nothing about the mark.
         """
+        for j in asked:
+            self._check_flat(j)
 
         def survey() -> marks.Survey:
             evidence = {str(j): self._evidence(j) for j in asked}
@@ -75,6 +79,13 @@ class Sheet:
         """What each other column says about the decimal mark, unless its header makes it an annotation."""
         others = sorted(set(range(len(self.header))) - set(used))
         return [self._evidence(j) for j in others if not self.header[j].startswith(names.LABEL_PREFIX)]
+
+    def _check_flat(self, j: int) -> None:
+        if self.columns[j].dtype == typed.CELLS:
+            raise InputError(
+                f"{self.origin}: column {self.header[j]!r} holds distributions, so it can only be a variable of "
+                "a table with one row per unit. Name another column."
+            )
 
     def _evidence(self, j: int) -> marks.Evidence:
         return marks.examine(self.columns[j], lambda i: f"{self.row(i)}, column {self.header[j]!r}")
@@ -140,8 +151,10 @@ def check_size(path: Path, limit: int) -> None:
 
 
 def check_type(name: str, column: pl.Series) -> None:
-    """Refuse a column that can be neither numbers nor names."""
-    if column.dtype != typed.MIXED and (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary)):
+    """Refuse a column that can be neither numbers, names nor distributions."""
+    if column.dtype in (typed.MIXED, typed.CELLS):
+        return
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise InputError(f"Column {name!r} holds {column.dtype}. Convert it to numbers or text.")
 
 

@@ -10,13 +10,20 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from modalopt.files.names import as_text
+from modalopt_solvers.arrays import Floats, Ints
 
 MIXED = pl.Struct({"text": pl.String, "lower": pl.Float64, "upper": pl.Float64})
 """A column that has text and typed values side by side, or values that no one polars type holds exactly.
 
 `text` is each cell as a name. A typed value also has bounds, which are equal unless it is an interval.
+"""
+CELLS = pl.List(pl.Struct({"lower": pl.Float64, "upper": pl.Float64, "weight": pl.Float64}))
+"""A column of distributions, which is one variable. Each cell lists its bins, or is null where it is missing.
+
+The bins are not checked yet: weights are relative, and an open end is an infinite bound.
 """
 _EXACT_INTEGERS = 2**53
 """A float holds every whole number up to this size."""
@@ -29,7 +36,7 @@ def is_quantity(column: pl.Series) -> bool:
 
 def written(column: pl.Series) -> pl.Series | None:
     """The text that is still to be read as numbers, null at typed numbers. None if the type rules it out."""
-    if is_quantity(column) or column.dtype in (pl.Boolean, pl.Null):
+    if is_quantity(column) or column.dtype in (pl.Boolean, pl.Null, CELLS):
         return None
     texts = as_text(column).alias(column.name)
     return texts.set(numbers(column).is_not_null(), None) if column.dtype == MIXED else texts
@@ -72,6 +79,25 @@ def mixed(
     if cells["lower"].null_count() == len(cells):
         return cells["text"]
     return cells.with_columns(cells["text"].fill_null(as_text(cells["lower"]))).to_struct()
+
+
+def cells(counts: ArrayLike, lower: ArrayLike, upper: ArrayLike, weight: ArrayLike) -> pl.Series:
+    """A `CELLS` column from the bins of all rows in order, and how many each row has: 0 if missing."""
+    counts = np.asarray(counts, dtype=np.int64)
+    sides = {"lower": lower, "upper": upper, "weight": weight}
+    bins = pl.DataFrame({name: np.asarray(values, dtype=np.float64) for name, values in sides.items()})
+    row = pl.Series("row", np.repeat(np.arange(len(counts)), counts))
+    filled = bins.select(row, bin=pl.struct(pl.all())).group_by("row", maintain_order=True).agg("bin")["bin"]
+    position = pl.Series(np.cumsum(counts > 0) - 1).set(pl.Series(counts == 0), None)
+    return filled.gather(position).alias("")
+
+
+def bins(column: pl.Series) -> tuple[Ints, Floats, Floats, Floats]:
+    """The row, lower bound, upper bound and weight of each bin of a `CELLS` column. A null number is NaN."""
+    counts = column.list.len().fill_null(0).to_numpy()
+    fields = column.filter(pl.Series(counts > 0)).explode().struct.unnest()
+    lower, upper, weight = (fields[name].to_numpy() for name in ("lower", "upper", "weight"))
+    return np.repeat(np.arange(len(column)), counts), lower, upper, weight
 
 
 def _cell(value: Any) -> tuple[str | None, float | None, float | None]:
