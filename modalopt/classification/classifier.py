@@ -52,9 +52,8 @@ class Classifier(FittedModel):
         """Each unit's score distributions, one variable per function."""
         table = self.units_of(table, allow_points=allow_points)
         scores = tuple(score(table, function.a, function.b, self.centre) for function in self.functions)
-        return ModalTable(
-            scores, table.units, tuple(f"score{i + 1}" for i in range(len(scores))), table.annotations
-        )
+        names = tuple(f"score{i + 1}" for i in range(len(scores)))
+        return ModalTable(scores, table.units, names, table.annotations, origins=table.origins)
 
     def decision(self, table: object, *, allow_points: bool = False) -> Floats:
         """Of shape (n, classes). A unit goes to the class with the largest entry."""

@@ -8,7 +8,8 @@ import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,11 @@ def key_name(key: object) -> str:
         return "_".join(map(key_name, key))
     if isinstance(key, bool | np.bool_):
         return str(key).lower()
+    if isinstance(key, timedelta):
+        key = key / timedelta(seconds=1)
+    if isinstance(key, Decimal) and key.is_finite():
+        digits = format(key, "f")
+        return digits.rstrip("0").removesuffix(".") if "." in digits else digits
     if isinstance(key, float | np.floating) and float(key).is_integer():
         return str(int(key))
     if isinstance(key, datetime):
@@ -61,7 +67,7 @@ def unit_names(given: object) -> tuple[str, ...] | None:
     index = index_of(given)
     if index is None or is_default(index):
         return None
-    names = tuple(map(key_name, index.tolist()))
+    names = tuple(map(key_name, _keys(index)))
     return names if len(set(names)) == len(names) else None
 
 
@@ -71,13 +77,50 @@ def rows_by_index(index: Any, units: Sequence[str], what: str, origins: Iterable
     `origins` are the positions that the units had in the tables that they were selected from.
     """
     if not is_default(index):
-        return rows_by_name(index.tolist(), units, what, origins if index.name is None else ())
+        rows = rows_by_name(_keys(index), units, what, origins if index.name is None else ())
+        if rows is not None and len(index) > len(units) and _may_be_row_numbers(index):
+            raise InputError(
+                f"The {what} have {len(index):,} entries for {len(units):,} units, under numbers that may be "
+                "left over from the rows of a frame. Index them by the units' key, with set_index or groupby; "
+                "if these numbers are that key, pass .rename(str)."
+            )
+        return rows
     if len(index) == len(units) and is_renumbered(units):
         raise InputError(
             f"The {what} have pandas' default index, and the units are named by the same numbers in another "
             "order. To match them by position, pass .to_numpy(); to match them by name, pass .rename(str)."
         )
     return None
+
+
+def selection(key: Any, units: Sequence[str], origins: Iterable[Ints]) -> Any:
+    """A pandas mask as an array in the order of the units, and any other key to select units by as it is."""
+    pandas = sys.modules.get("pandas")
+    if not (pandas and isinstance(key, pandas.Series | pandas.Index)):
+        return key
+    kind = pandas.api.types.infer_dtype(np.asarray(key.dropna()))
+    if kind == "boolean" and isinstance(key, pandas.Series):
+        rows = rows_by_index(key.index, units, "entries of the mask", origins)
+        mask = key.astype("boolean").to_numpy(bool, na_value=False)
+        return mask if rows is None else mask[rows]
+    if kind == "integer" and set(map(str, key)) <= set(units) and not is_numbered(units):
+        raise InputError(
+            "These numbers may be the names of units, or their positions. To select by name, pass "
+            ".astype(str); to select by position, pass .to_numpy()."
+        )
+    return key
+
+
+def _keys(index: Any) -> list[Any]:
+    """A float32 keeps its own digits, which it would lose as a Python float."""
+    return list(index.to_numpy() if index.dtype == np.float32 else index.tolist())
+
+
+def _may_be_row_numbers(index: Any) -> bool:
+    """Whether the index looks like a default one after rows were sorted, or up to half of them dropped."""
+    return (
+        index.name is None and index.dtype.kind == "i" and index.min() >= 0 and index.max() < 2 * len(index)
+    )
 
 
 def rows_by_name(

@@ -62,11 +62,13 @@ def unit_numbers(given: Any, table: ModalTable, what: str) -> Floats:
 
 
 def aligned_units(other: ModalTable, table: ModalTable, what: str) -> ModalTable:
-    """`other` with the units of `table`. Units that were only numbered are its default index."""
+    """`other` with the units of `table`. Numbered units are its default index, unless they name some of those."""
     as_table(table)
     if other.units == table.units:
         return other
-    unnamed = len(other) == len(table) and is_numbered(other.units) and set(other.units) != set(table.units)
+    unnamed = (
+        len(other) == len(table) and is_numbered(other.units) and set(other.units).isdisjoint(table.units)
+    )
     rows = None if unnamed else rows_by_name(other.units, table.units, what, table.origins)
     return replace(other if rows is None else other.select(rows), units=table.units)
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from modalopt.data.column import Column
 from modalopt.data.display import table_html
 from modalopt.data.distribution import Distribution
-from modalopt.data.index import index_of, is_renumbered, rows_by_index, unit_names
+from modalopt.data.index import index_of, is_renumbered, rows_by_index, selection, unit_names
 from modalopt.data.recipe import Aggregation, Recipe
 from modalopt_solvers.arrays import Floats, Ints, as_floats
 from modalopt_solvers.errors import InputError
@@ -163,7 +163,8 @@ class ModalTable:
         if units is ... or (isinstance(units, slice) and units == slice(None)):
             rows, selected, notes, origins = slice(None), self.units, self.annotations, self.origins
         else:
-            rows = positions = _positions(self._unindexed(units), self.units, self._unit_index, "unit")
+            key = selection(units, self.units, self.origins)
+            rows = positions = _positions(key, self.units, self._unit_index, "unit")
             columns = tuple(column.take(positions) for column in columns)
             selected = _picked(self.units, positions)
             origins = tuple(origin[positions] for origin in self.origins[: MOST_ORIGINS - 1])
@@ -174,15 +175,6 @@ class ModalTable:
             }
         aggregation = None if self.aggregation is None else self.aggregation.select(columns, rows, chosen)
         return type(self)(columns, selected, names, notes, aggregation, origins)
-
-    def _unindexed(self, key: Any) -> Any:
-        """A pandas mask as an array in the order of the units, and any other key as it is."""
-        index = index_of(key)
-        if index is None or key.ndim != 1 or key.dtype.kind != "b":
-            return key
-        rows = rows_by_index(index, self.units, "entries of the mask", self.origins)
-        mask = key.to_numpy(bool, na_value=False)
-        return mask if rows is None else mask[rows]
 
     @cached_property
     def _renumbered(self) -> bool:

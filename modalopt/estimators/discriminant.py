@@ -12,7 +12,15 @@ from sklearn.utils.validation import column_or_1d
 from modalopt.classification.validation import fit_with_ridge
 from modalopt.data.labels import aligned_labels
 from modalopt.data.table import ModalTable
-from modalopt.estimators.inputs import beside, fit_table, fitted_model, has_names, predict_table, seed_of
+from modalopt.estimators.inputs import (
+    beside,
+    check_passes_on,
+    fit_table,
+    fitted_model,
+    has_names,
+    predict_table,
+    seed_of,
+)
 from modalopt.geometry.metric import unit_weights
 from modalopt.geometry.scatter import cell_means
 from modalopt_solvers.arrays import Array, Floats
@@ -94,7 +102,10 @@ class WassersteinDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[m
         return scores if isinstance(X, ModalTable) else cell_means(scores)
 
     def fit_transform(self, X: Any, y: Any, groups: Any = None) -> ModalTable | Floats:
-        return self.fit(X, y, groups).transform(X)
+        self.fit(X, y, groups)
+        if not isinstance(X, ModalTable):
+            check_passes_on(X, y, predict_table(self, X))
+        return self.transform(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the units that are classified rightly. `y` and the weights meet the units as in `fit`."""

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import exceptions
 from sklearn.utils.validation import validate_data
 
-from modalopt.data.index import index_of, is_default, unit_names
+from modalopt.data.index import index_of, is_default, rows_by_index, unit_names
 from modalopt.data.table import ModalTable
 from modalopt_solvers.errors import InputError, ModaloptError
 
@@ -42,12 +42,27 @@ def beside(x: Any, given: Any) -> Any:
         return given
     if own is None or own.equals(index):
         return given.to_numpy()
+    if is_default(own) and index.name is None and index.dtype.kind == "i":
+        raise InputError(
+            "X has pandas' default index, and what is given beside it has other row numbers. To match them by "
+            "position, pass .to_numpy(); to match them by number, pass .sort_index()."
+        )
     if not (own.is_unique or is_default(index)):
         raise InputError(
             "The index of X has repeats, so another index cannot be matched with it. Give both the same index, "
             "or pass a plain array in the order of X."
         )
     return given
+
+
+def check_passes_on(x: Any, y: Any, table: ModalTable) -> None:
+    """Refuse a `y` that is in another order than `x`, for a step that hands it on beside a matrix with no names."""
+    index = index_of(beside(x, y))
+    if index is not None and rows_by_index(index, table.units, "labels", table.origins) is not None:
+        raise InputError(
+            "This step gives a matrix with no unit names, so a pipeline's next step would match y by position, "
+            "but y is in another order than the units. Pass modalopt.align(y, table) instead."
+        )
 
 
 def has_names(given: Any) -> bool:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Cluster
 from modalopt.clustering.model import KMeansModel
 from modalopt.clustering.search import Partition, search
 from modalopt.clustering.space import UnitSpace
-from modalopt.estimators.inputs import fit_table, fitted_model, predict_table, seed_of
+from modalopt.estimators.inputs import check_passes_on, fit_table, fitted_model, predict_table, seed_of
 from modalopt.problems.kmeans import KMeansProblem
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.errors import InputError
@@ -103,6 +103,11 @@ class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         self.quality_by_cluster_ = self.model_.split.quality_by_cluster
         self._n_features_out = len(self.prototypes_)
         return self
+
+    def fit_transform(self, X: Any, y: object = None) -> Floats:
+        """The distance from each unit to each prototype. A `y` with names must be in the order of the units."""
+        check_passes_on(X, y, predict_table(self.fit(X), X))
+        return self._distances(X)
 
     def transform(self, X: Any) -> Floats:
         """The distance from each unit to each prototype, (n, k)."""

@@ -81,6 +81,7 @@ def aggregate(
     order = _key_order(unit_keys)
     complete = counts.min(axis=1) >= recipe.min_rows
     if isinstance(frame_or_path, str | PathLike | list | tuple):
+        _check_one_spelling(unit_keys)
         _check_no_totals(groups.to_series(0).filter(complete & (rows == 1)))
 
     small = _small_groups(counts, recipe.min_rows)
@@ -146,6 +147,18 @@ def _check_distinct(keys: pl.DataFrame) -> None:
         raise InputError(
             f"The key {'_'.join(repeated.row(0))!r} comes in two types. Give its column one type."
         )
+
+
+def _check_one_spelling(keys: pl.DataFrame) -> None:
+    """pandas writes the key 1 as 1.0 in any file whose key column has a gap, which would split its unit."""
+    for column in keys:
+        floats = column.filter(column.str.contains(r"^-?[0-9]+\.0$"))
+        twins = floats.filter(floats.str.strip_suffix(".0").is_in(column.implode()))
+        if len(twins):
+            raise InputError(
+                f"The rows have both the key {twins[0]!r} and the key {twins[0][:-2]!r}. Write them in one way "
+                "(in pandas, give the column the type Int64), or pass a frame of text if they do differ."
+            )
 
 
 def _check_no_totals(lone_keys: pl.Series) -> None:

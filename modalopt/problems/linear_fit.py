@@ -43,7 +43,9 @@ class Regression(FittedModel):
         """Each unit's fitted distribution, as a table of one variable. See `FittedModel.units_of`."""
         table = self.units_of(table, allow_points=allow_points)
         scores = score(table, self.a, self.b, self.centres)
-        return ModalTable((shifted(scores, self.level),), table.units, (self.response,))
+        return ModalTable(
+            (shifted(scores, self.level),), table.units, (self.response,), origins=table.origins
+        )
 
 
 def response_table(response: Any, table: ModalTable) -> ModalTable:

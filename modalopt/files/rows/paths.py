@@ -9,12 +9,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from modalopt.files.names import matches
-from modalopt.files.sheet import PARQUET
+from modalopt.files.sheet import PARQUET, reporting
 from modalopt_solvers.errors import InputError
 
 _HIDDEN = (".", "_", "~$")
 """How the names of hidden files, of a job's unfinished output and of Excel's lock files start."""
 _MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
+_PARQUET_MAGIC = b"PAR1"
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,9 @@ def _named_by(entry: Path) -> list[File]:
         return [File(entry, {})]
     if entry.is_dir():
         root, patterns = entry, []
-        paths = [path for path in entry.rglob("*") if path.suffix.lower() in PARQUET]
+        # Unlike Path.rglob, this follows links to folders.
+        names = glob.glob("**", root_dir=entry, recursive=True)  # noqa: PTH207
+        paths = [entry / name for name in names]
     else:
         root = Path(*takewhile(lambda part: glob.escape(part) == part, entry.parts))
         patterns = [part for part in entry.parts[len(root.parts) :] if part.startswith(_HIDDEN)]
@@ -70,7 +73,19 @@ def _named_by(entry: Path) -> list[File]:
         # A pattern such as `_*` asks for hidden names.
         if all(any(fnmatch(name, pattern) for pattern in patterns) for name in _hidden_names(below)):
             found.append(File(path, _partitions(below)))
-    return found
+    return [file for file in found if _is_parquet(file.path)] if entry.is_dir() else found
+
+
+def _is_parquet(path: Path) -> bool:
+    """By its suffix. A Parquet file without one is refused, since leaving it out would lose its rows."""
+    if path.suffix.lower() in PARQUET:
+        return True
+    with reporting(path), path.open("rb") as stream:
+        if stream.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC:
+            raise InputError(
+                f"{path} is a Parquet file. End its name in .parquet, or move it out of the folder."
+            )
+    return False
 
 
 def _hidden_names(path: Path) -> list[str]:

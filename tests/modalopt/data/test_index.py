@@ -2,12 +2,14 @@
 
 import inspect
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, train_test_split
+from sklearn.pipeline import make_pipeline
 
 import modalopt as mo
 
@@ -29,6 +31,9 @@ KEYS = {
     "numbers from 0": pd.Index(np.arange(N), name="key"),
     "text": pd.Index([f"é{number}" for number in NUMBERS]),
     "dates": pd.to_datetime(NUMBERS, unit="D"),
+    "durations": pd.to_timedelta(NUMBERS / 2, unit="s"),
+    "decimals": pd.Index([Decimal(int(number)) * Decimal("0.50") for number in NUMBERS]),
+    "short floats": pd.Index(np.float32(NUMBERS / 10)),
     "pairs": pd.MultiIndex.from_arrays([NUMBERS % 2, NUMBERS]),
 }
 
@@ -131,7 +136,7 @@ def forms(index, rng):
 
     yield shuffled
     yield lambda values: shuffled(values).rename_axis(list("pq")[: index.nlevels]).to_frame("value")
-    yield lambda values: shuffled(values).to_dict()
+    yield lambda values: dict(zip(keyed(index).units[::-1], values[::-1], strict=True))
     yield lambda values: shuffled(values, pd.CategoricalIndex(keyed(index).units))
     if index.dtype == int:
         for kind in (float, "Int64", object, np.uint8, str):
@@ -175,7 +180,7 @@ def test_every_public_argument_per_unit_is_among_the_calls():
         if argument in ("labels", "weights", "groups", "y", "sample_weight", "start") and ".__" not in name
     }
     not_per_unit = {("read", "labels"), ("DiscriminantProblem.variant", "groups")}
-    ignored = {(f"WassersteinKMeans.{method}", "y") for method in ("fit", "score")}
+    ignored = {(f"WassersteinKMeans.{method}", "y") for method in ("fit", "fit_transform", "score")}
     assert found - not_per_unit - ignored <= CALLS.keys()
 
 
@@ -238,3 +243,34 @@ def test_the_index_of_a_frame_names_its_units_and_a_matrix_has_none():
     assert mo.align(shuffled[0], mo.ModalTable.from_points(shuffled)).tolist() == shuffled[0].tolist()
     table = mo.ModalTable.from_intervals(frame, frame.sort_index() + 1)
     assert table == mo.ModalTable.from_intervals(CENTRES, CENTRES + 1, units=NUMBERS)
+
+
+def test_numbers_that_may_be_no_names_are_refused():
+    days = replace(CELLS, units=tuple(map(str, range(1, N + 1))))
+    leftover = pd.Series(np.arange(N + 1) % 2).sort_values()
+    with pytest.raises(mo.InputError, match="left over"):
+        mo.align(leftover, days)
+    assert mo.align(leftover.rename_axis("day"), days).tolist() == (1 - CLASSES).tolist()
+    with pytest.raises(mo.InputError, match=f"Unit '{N}' has no entry"):
+        mo.RegressionProblem(days[:, :1], CELLS[:, 1])
+    with pytest.raises(mo.InputError, match="sort_index"):
+        mo.WassersteinDiscriminant().fit(pd.DataFrame(CENTRES), pd.Series(CLASSES).sort_values())
+    with pytest.raises(mo.InputError, match="astype"):
+        days[pd.Index([7, 6], name="day")]
+    assert days[pd.Index([7, 6]).astype(str)].units == ("7", "6")
+    for kind in ("category", object, "boolean"):
+        assert days[pd.Series(np.arange(N) < 2, days.units)[::-1].astype(kind)].units == ("1", "2")
+
+
+def test_pipelines_keep_labels_with_their_units():
+    table = keyed(KEYS["text"])
+    named = pd.Series(CLASSES, table.units)
+    through_matrix = make_pipeline(mo.WassersteinKMeans(3), mo.WassersteinDiscriminant())
+    assert through_matrix.fit(table, named).score(table, named) > 0.6
+    with pytest.raises(mo.InputError, match="align"):
+        through_matrix.fit(table, named[::-1])
+    twice = make_pipeline(mo.WassersteinDiscriminant(), mo.WassersteinDiscriminant())
+    scores = [
+        cross_val_score(twice, table, y, cv=2, error_score="raise") for y in (CLASSES, pd.Series(CLASSES))
+    ]
+    np.testing.assert_equal(*scores)
