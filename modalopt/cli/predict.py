@@ -8,7 +8,7 @@ from modalopt.cli.output import Output
 from modalopt.cli.rows import add_aggregation, recipe_options, row_reading
 from modalopt.data.table import ModalTable
 from modalopt.files.assembly import MissingCellsError
-from modalopt.files.long import COLUMNS
+from modalopt.files.layouts.long import COLUMNS
 from modalopt.files.names import listed
 from modalopt.models import load_model
 from modalopt.prediction import FittedModel

@@ -9,18 +9,22 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from modalopt.data.bins import Bins
 from modalopt.data.column import Column
 from modalopt.data.display import table_html
 from modalopt.data.distribution import Distribution
+from modalopt.data.ends import Bounds, Ends
 from modalopt.data.index import index_of, is_renumbered, rows_by_index, selection, unit_names
 from modalopt.data.recipe import Aggregation, Recipe
-from modalopt_solvers.arrays import Floats, Ints, as_floats
+from modalopt_solvers.arrays import Ints, as_floats
 from modalopt_solvers.errors import InputError
 
 Names: TypeAlias = Iterable[object] | None
 
 MOST_ORIGINS = 4
 """Enough for a split into training and test units, and cross-validation nested twice within it."""
+LEVEL_ROUNDING = 1e-9
+"""A level this near to 0 or 1 is that end, as it is after a cumulative sum of weights."""
 
 
 class UnknownNameError(InputError, LookupError):
@@ -45,6 +49,8 @@ class ModalTable:
     aggregation: Aggregation | None = field(default=None, compare=False)
     origins: tuple[Ints, ...] = field(default=(), compare=False)
     """The positions of these units in the tables that they were selected from, the nearest table first."""
+    reading: str | None = field(default=None, compare=False)
+    """How `read` understood the file that this table, or the one that it was selected from, came from."""
 
     def __post_init__(self) -> None:
         if self.aggregation is not None and not self.aggregation.describes(self.columns):
@@ -52,24 +58,60 @@ class ModalTable:
 
     @classmethod
     def from_quantiles(
-        cls, quantiles: ArrayLike, levels: ArrayLike, *, units: Names = None, variables: Names = None
+        cls,
+        quantiles: ArrayLike,
+        levels: ArrayLike,
+        *,
+        units: Names = None,
+        variables: Names = None,
+        bounds: Bounds = None,
+        tails: str | None = None,
     ) -> Self:
-        """Histograms from `quantiles` (n, p, m + 1) at `levels` (m + 1,) or (n, p, m + 1), from 0 to 1."""
+        """Histograms from `quantiles` of shape (n, p, m), at `levels` of shape (m,) or (n, p, m).
+
+        Levels rise within [0, 1]. Where they stop short of an end, `bounds` or `tails` closes it, as in `read`.
+        """
         quantiles, levels = as_floats(quantiles, "quantiles", 3), as_floats(levels, "levels")
-        if levels.shape not in (quantiles.shape, quantiles.shape[2:]) or quantiles.shape[2] < 2:
+        n, p, m = quantiles.shape
+        if levels.shape not in (quantiles.shape, (m,)) or m < 2:
             raise InputError(
-                f"levels must have shape {quantiles.shape[2:]} or {quantiles.shape}, with at least two "
+                f"levels must have shape {(m,)} or {quantiles.shape}, with at least two "
                 f"levels per cell; got {levels.shape}."
             )
-        if not np.all(np.abs(levels[..., [0, -1]] - [0, 1]) <= 1e-9):
-            raise InputError("levels must run from 0 to 1 in every cell; add the minimum and the maximum.")
-        return cls._from_blocks(quantiles[..., :-1], quantiles[..., 1:], np.diff(levels), units, variables)
+        if not (np.all(np.abs(levels - 0.5) <= 0.5 + LEVEL_ROUNDING) and np.all(np.diff(levels) >= 0)):
+            raise InputError("levels must rise, and lie from 0 to 1. Divide percentages by 100.")
+        names, ends = _names(units, variables, n, p), Ends.of(bounds, tails)
+        is_whole = np.all(np.abs(levels[..., [0, -1]] - [0, 1]) <= LEVEL_ROUNDING)
+
+        def bins(j: int) -> Bins:
+            own = levels if levels.ndim == 1 else levels[:, j]
+            if is_whole and np.all(quantiles[:, j, :-1] <= quantiles[:, j, 1:]):
+                return Bins.of_rows(quantiles[:, j, :-1], quantiles[:, j, 1:], np.diff(own))
+            own = np.where(np.abs(own - 0.5) >= 0.5 - LEVEL_ROUNDING, own.round(), own)
+            return Bins.between_quantiles(
+                np.repeat(np.arange(n), m),
+                np.broadcast_to(own, (n, m)).ravel(),
+                quantiles[:, j].ravel(),
+                lambda i: place(names[0][i], names[1][j]),
+            )
+
+        return cls(checked_columns(list(map(bins, range(p))), *names, ends)[0], *names)
 
     @classmethod
     def from_intervals(
-        cls, lower: ArrayLike, upper: ArrayLike, *, units: Names = None, variables: Names = None
+        cls,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        *,
+        units: Names = None,
+        variables: Names = None,
+        bounds: Bounds = None,
+        tails: str | None = None,
     ) -> Self:
-        """Uniform distributions from bounds of shape (n, p). The index of a pandas frame names the units."""
+        """Uniform distributions from bounds of shape (n, p). The index of a pandas frame names the units.
+
+        `bounds` or `tails` closes an interval that has an infinite end, as in `read`.
+        """
         own, index = unit_names(lower), index_of(upper)
         matched = index is not None and index_of(lower) is not None and not index.equals(index_of(lower))
         lower, upper = as_floats(lower, "lower", 2), as_floats(upper, "upper", 2)
@@ -79,14 +121,22 @@ class ModalTable:
         units = own if units is None else units
         if lower.shape != upper.shape:
             raise InputError(f"lower and upper must have one shape; got {lower.shape} and {upper.shape}.")
-        return cls._from_blocks(lower[..., None], upper[..., None], np.ones(1), units, variables)
+        names = _names(units, variables, *lower.shape)
+        cell, weight = np.arange(len(lower)), np.ones(len(lower))
+        bins = [
+            Bins(cell, low.copy(), high.copy(), weight) for low, high in zip(lower.T, upper.T, strict=True)
+        ]
+        return cls(checked_columns(bins, *names, Ends.of(bounds, tails))[0], *names)
 
     @classmethod
     def from_points(cls, x: ArrayLike, *, units: Names = None, variables: Names = None) -> Self:
         """Ordinary numbers, of shape (n, p). The index of a pandas frame names the units."""
         units = unit_names(x) if units is None else units
-        x = as_floats(x, "x", 2)[..., None]
-        return cls._from_blocks(x, x, np.ones(1), units, variables)
+        x = as_floats(x, "x", 2)
+        names = _names(units, variables, *x.shape)
+        cell, weight = np.arange(len(x)), np.ones(len(x))
+        bins = [Bins(cell, values, values, weight) for values in map(np.copy, x.T)]
+        return cls(checked_columns(bins, *names, Ends())[0], *names)
 
     @classmethod
     def from_cells(
@@ -99,25 +149,6 @@ class ModalTable:
                 raise InputError(f"Unit {unit!r} must have {len(names[1])} cells, each a Distribution.")
         by_variable = zip(*cells, strict=True)
         return cls(tuple(Column.concatenate([cell.column for cell in row]) for row in by_variable), *names)
-
-    @classmethod
-    def _from_blocks(
-        cls, lower: Floats, upper: Floats, weight: Floats, units: Names, variables: Names
-    ) -> Self:
-        n, p, bins = lower.shape
-        row_names, variable_names = _names(units, variables, n, p)
-        cell = np.repeat(np.arange(n), bins)
-        shared = np.tile(weight, n) if weight.ndim == 1 else None
-
-        def column(j: int) -> Column:
-            low = lower[:, j].flatten()
-            high = low if upper is lower else upper[:, j].flatten()
-            mass = weight[:, j].flatten() if shared is None else shared
-            return Column.from_bins(
-                cell, low, high, mass, n, lambda i: place(row_names[i], variable_names[j])
-            )
-
-        return cls(tuple(map(column, range(p))), row_names, variable_names)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -174,7 +205,7 @@ class ModalTable:
                 name: tuple(text[i] for i in positions.tolist()) for name, text in self.annotations.items()
             }
         aggregation = None if self.aggregation is None else self.aggregation.select(columns, rows, chosen)
-        return type(self)(columns, selected, names, notes, aggregation, origins)
+        return type(self)(columns, selected, names, notes, aggregation, origins, self.reading)
 
     @cached_property
     def _renumbered(self) -> bool:
@@ -200,6 +231,20 @@ def as_table(given: object) -> ModalTable:
     if not isinstance(given, ModalTable):
         raise InputError(f"Expected a ModalTable; got {type(given).__name__}. See ModalTable.from_points.")
     return given
+
+
+def checked_columns(
+    bins: Sequence[Bins], units: Sequence[str], variables: Sequence[str], ends: Ends
+) -> tuple[tuple[Column, ...], dict[str, str]]:
+    """A column from each variable's bins, and what was done to the variables that had open ends."""
+
+    def column(own: Bins, name: str) -> Column:
+        return Column.from_bins(
+            own.cell, own.lower, own.upper, own.weight, len(units), lambda i: place(units[i], name)
+        )
+
+    closed, done = ends.close(variables, bins, lambda i, name: place(units[i], name))
+    return tuple(map(column, closed, variables)), done
 
 
 def place(unit: str, variable: str) -> str:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from modalopt.data.table import ModalTable
 from modalopt.files import histdawass
-from modalopt.files.long import is_long, read_long
+from modalopt.files.layouts.long import is_long, read_long
+from modalopt.files.layouts.wide import read_wide
 from modalopt.files.names import LABEL_PREFIX, matches
 from modalopt.files.notation import READINGS
 from modalopt.files.sheet import load
-from modalopt.files.wide import read_wide
 from modalopt_solvers.errors import check_choice
 
 

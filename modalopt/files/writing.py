@@ -11,11 +11,11 @@ import polars as pl
 
 from modalopt.data.column import Column
 from modalopt.data.table import ModalTable
-from modalopt.files.long import COLUMNS, is_long
+from modalopt.files.layouts.long import COLUMNS, is_long
+from modalopt.files.layouts.wide import column_pairs
 from modalopt.files.names import LABEL_PREFIX, guarded, listed
 from modalopt.files.notation import format_cells
 from modalopt.files.sheet import PARQUET
-from modalopt.files.wide import column_pairs
 from modalopt_solvers.archive import PathLike, replacing
 from modalopt_solvers.errors import InputError, check_choice
 

@@ -1,0 +1,202 @@
+"""The one place where open bins and missing tails are closed, by the user's `bounds` and `tails`.
+
+`close_bins` serves one distribution, and `Ends.close` the variables of a table. No bound is ever made up.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from modalopt.data.bins import Bins
+from modalopt.data.options import pasted
+from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.errors import InputError, check_choice
+
+Pair: TypeAlias = tuple[float | None, float | None]
+Bounds: TypeAlias = Pair | Mapping[str, Pair] | None
+
+TAILS = ("clip", "extend")
+_OUTWARD = (-1.0, 1.0)
+"""The direction of each side: 0 is the low side, and 1 the high one."""
+
+
+class OpenEndError(InputError):
+    """A bin or a tail that has mass, and that no option closes."""
+
+
+def close_bins(
+    lower: Floats, upper: Floats, weight: Floats, *, bounds: Pair | None = None, tails: str | None = None
+) -> tuple[Floats, Floats]:
+    """The bounds of one distribution's bins, with the infinite ones replaced."""
+    bins = Bins(np.zeros(len(lower), np.int64), lower, upper, weight)
+    (closed,), _ = Ends.of(bounds, tails).close([""], [bins], lambda *_: "Distribution")
+    return closed.lower, closed.upper
+
+
+@dataclass(frozen=True)
+class Ends:
+    """How to close open ends. Where both apply to an end, `bounds` goes before `tails`."""
+
+    bounds: Bounds = None
+    tails: str | None = None
+
+    @classmethod
+    def of(cls, bounds: Any, tails: str | None) -> Self:
+        """From the options as a user gave them."""
+        if tails is not None:
+            check_choice("tails", tails, TAILS)
+        if isinstance(bounds, Mapping):
+            return cls({str(name): _pair(pair) for name, pair in bounds.items()}, tails)
+        return cls(None if bounds is None else _pair(bounds), tails)
+
+    @property
+    def are_given(self) -> bool:
+        return self.bounds is not None or self.tails is not None
+
+    def close(
+        self, variables: Sequence[str], bins: Sequence[Bins], place: Callable[[int, str], str]
+    ) -> tuple[list[Bins], dict[str, str]]:
+        """Each variable's bins with finite bounds, and, in words, what was done to those that had open ends.
+
+        `place(cell, variable)` names a cell in an error. Closed bins stay as they are, wherever they lie.
+        """
+        if isinstance(self.bounds, Mapping) and (unknown := sorted(set(self.bounds) - set(variables))):
+            known = ", ".join(map(repr, variables[:20]))
+            raise InputError(f"bounds names {unknown[0]!r}, but the variables are {known}. Use one of those.")
+        closed, done, examples = [], {}, {}
+        first_problem = ""
+        for name, given in zip(variables, bins, strict=True):
+            pair = self._pair_of(name)
+            found, example, steps = given, list(pair), []
+            for side in (0, 1):
+                if not len(at := _open(found, side)):
+                    continue
+                try:
+                    found, step = _close_side(found, side, at, pair[side], self.tails)
+                    steps += step
+                except _Unclosed as problem:
+                    first_problem = first_problem or f"{place(problem.cell, name)}: {problem}."
+                    example[side] = _example(given, side, at)
+                    examples[name] = (example[0], example[1])
+            closed.append(found)
+            if steps:
+                done[name] = " and ".join(steps)
+        if examples:
+            raise OpenEndError(f"{first_problem} {self._remedy(examples, len(variables))}")
+        return closed, done
+
+    def _pair_of(self, variable: str) -> Pair:
+        pair = self.bounds.get(variable) if isinstance(self.bounds, Mapping) else self.bounds
+        return pair or (None, None)
+
+    def _remedy(self, examples: dict[str, Pair], variables: int) -> str:
+        bounds: Bounds
+        if variables == 1:
+            (bounds,) = examples.values()
+        elif isinstance(self.bounds, Mapping):
+            bounds = {**self.bounds, **examples}
+        else:
+            bounds = examples
+        remedy = f"Say where the values end, with your own figures in {pasted(bounds=bounds)}."
+        if self.are_given:
+            return remedy
+        return f"{remedy} Or put the open mass on the nearest known value, with {pasted(tails='clip')}."
+
+
+class _Unclosed(Exception):
+    """Why the options do not close an end of a cell."""
+
+    def __init__(self, bins: Bins, side: int, at: int, problem: str) -> None:
+        lower, upper = float(bins.lower[at]), float(bins.upper[at])
+        if not bins.are_quantiles:
+            label = bins.labels.get((lower, upper))
+            subject = f"the bin {label!r}" if label else f"the bin [{lower:.15g}, {upper:.15g}]"
+        elif side:
+            subject = f"the tail above the percentile {100 * (1 - bins.weight[at]):.6g}, {lower:.15g},"
+        else:
+            subject = f"the tail below the percentile {100 * bins.weight[at]:.6g}, {upper:.15g},"
+        super().__init__(f"{subject} {problem}")
+        self.cell = int(bins.cell[at])
+
+
+def _pair(given: Any) -> Pair:
+    usage = f"such as {pasted(bounds=(0, 100))}; got {given!r}"
+    try:
+        sides = None if isinstance(given, str) else given
+        low, high = (None if side is None else float(side) for side in sides)  # type: ignore[union-attr]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"bounds must be a low and a high number, either of them None, {usage}.") from error
+    if not all(side is None or math.isfinite(side) for side in (low, high)):
+        raise InputError(f"bounds must be finite, or None, {usage}.")
+    if low is not None and high is not None and low >= high:
+        raise InputError(f"bounds must have the smaller number first, {usage}.")
+    return low, high
+
+
+def _edges(bins: Bins, side: int) -> tuple[Floats, Floats]:
+    """The bounds on this side, and those on the other."""
+    return (bins.upper, bins.lower) if side else (bins.lower, bins.upper)
+
+
+def _open(bins: Bins, side: int) -> Ints:
+    """The bins that are open on this side. An infinite point is none of them."""
+    outer, inner = _edges(bins, side)
+    at = np.flatnonzero(outer == _OUTWARD[side] * np.inf)
+    return at[inner[at] != outer[at]]
+
+
+def _close_side(
+    bins: Bins, side: int, at: Ints, bound: float | None, tails: str | None
+) -> tuple[Bins, list[str]]:
+    outer, inner = _edges(bins, side)
+    outer, word = outer.copy(), ("below", "above")[side]
+    outer[at] = inner[at]  # That is all that an empty bin needs, and what "clip" asks for.
+    at = at[bins.weight[at] > 0]
+    if not len(at):
+        steps = []
+    elif bound is not None:
+        is_past = _OUTWARD[side] * (inner[at] - bound) > 0
+        # A bound may suit most cells of a table of percentiles and not all. One that suits none is a mistake.
+        if is_past.all() or (is_past.any() and not bins.are_quantiles):
+            raise _Unclosed(bins, side, at[is_past][0], f"lies {word} the bound {bound:.15g}")
+        outer[at[~is_past]] = bound
+        steps = [f"closed {word} at {bound:.15g}"]
+        if is_past.any():
+            steps[0] += f" (clipped in {is_past.sum():,} of {len(at):,} units, whose percentiles pass that)"
+    elif tails is None or np.isinf(inner[at]).any():
+        raise _Unclosed(bins, side, at[0], f"is unbounded {word}")
+    elif tails == "extend":
+        outer[at] += _OUTWARD[side] * _extension(bins, side, at)
+        steps = [f"extended {word}"]
+    else:
+        steps = [f"clipped {word}"]
+    return (replace(bins, upper=outer) if side else replace(bins, lower=outer)), steps
+
+
+def _extension(bins: Bins, side: int, at: Ints) -> Floats:
+    """The widths at which the open bins have the density of their neighbours."""
+    order = np.lexsort((bins.upper, bins.lower, bins.cell))
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    beside = order[(rank[at] - int(_OUTWARD[side])).clip(0, len(order) - 1)]
+    width = bins.upper[beside] - bins.lower[beside]
+    has_slope = (bins.cell[beside] == bins.cell[at]) & np.isfinite(width) & (bins.weight[beside] > 0)
+    if not has_slope.all():
+        raise _Unclosed(bins, side, at[~has_slope][0], "has no filled bin beside it whose slope could go on")
+    extension: Floats = width * bins.weight[at] / bins.weight[beside]
+    return extension
+
+
+def _example(bins: Bins, side: int, at: Ints) -> float:
+    """A round figure beyond the open bins. It only shows the form of the option, and is never applied."""
+    inner = _edges(bins, side)[1][at]
+    edge = float(np.max(_OUTWARD[side] * inner[np.isfinite(inner)], initial=-np.inf))
+    if not math.isfinite(edge):
+        return _OUTWARD[side]
+    if edge < 0:
+        return 0.0
+    step = 10.0 ** math.floor(math.log10(edge or 1))
+    return _OUTWARD[side] * float(f"{(math.floor(edge / step) + 1) * step:.2g}")
