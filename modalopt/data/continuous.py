@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from modalopt.data import foreign
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.errors import InputError
 
@@ -19,6 +20,8 @@ def approximate(law: Any, tolerance: float) -> tuple[Floats, Floats, Floats, flo
     """Lower bounds, upper bounds, weights, and their distance from `law` as quadrature estimates it."""
     if not (isinstance(tolerance, Real) and 1e-9 <= tolerance <= 1):
         raise InputError(f"tolerance must lie between 1e-9 and 1; got {tolerance!r}.")
+    if foreign.is_scipy_histogram(law):
+        return *foreign.bins_of(law), 0.0
     try:
         std, support, halves = float(law.std()), law.support(), (law.ppf, law.isf)
     except (AttributeError, TypeError) as error:

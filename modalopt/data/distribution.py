@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.curves.rows import weighted_sum
+from modalopt.data import foreign
 from modalopt.data.column import Column
 from modalopt.data.continuous import approximate
 from modalopt.data.display import distributions_html
@@ -28,6 +29,25 @@ class Distribution:
     error: float = field(default=0.0, compare=False)
 
     __array_ufunc__ = None  # Makes numpy's scalars defer to the operators below.
+
+    @classmethod
+    def of(cls, value: Any, bounds: tuple[float | None, float | None] | None = None) -> Self:
+        """A distribution, a number, a pandas Interval, or another library's histogram.
+
+        Args:
+            value: a histogram is the `(counts, edges)` of `numpy.histogram`, a `scipy.stats.rv_histogram`, or
+                an object with one axis and the UHI protocol, as from boost-histogram, hist and uproot.
+            bounds: `(low, high)`, which closes open bins, such as an overflow bin that holds mass.
+        """
+        if isinstance(value, cls):
+            return value
+        lower, upper, weights = foreign.bins_of(value)
+        low, high = bounds or (None, None)
+        if low is not None:
+            lower = np.where(np.isneginf(lower), low, lower)
+        if high is not None:
+            upper = np.where(np.isposinf(upper), high, upper)
+        return cls.from_bins(lower, upper, weights)
 
     @classmethod
     def from_bins(cls, lower: ArrayLike, upper: ArrayLike, weights: ArrayLike) -> Self:
@@ -85,7 +105,10 @@ class Distribution:
 
     @classmethod
     def from_scipy(cls, law: Any, tolerance: float = 1e-3) -> Self:
-        """A frozen scipy.stats distribution, to a distance of `tolerance` times its standard deviation."""
+        """A frozen scipy.stats distribution, to a distance of `tolerance` times its standard deviation.
+
+        A `scipy.stats.rv_histogram` is taken exactly.
+        """
         lower, upper, weights, error = approximate(law, tolerance)
         return cls(cls.from_bins(lower, upper, weights).column, error)
 
