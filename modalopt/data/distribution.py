@@ -12,6 +12,7 @@ from modalopt.data import foreign
 from modalopt.data.column import Column
 from modalopt.data.continuous import approximate
 from modalopt.data.display import distributions_html
+from modalopt.data.ends import Pair, close_bins
 from modalopt_solvers.arrays import EPS, Floats, as_count, as_finite, as_floats
 from modalopt_solvers.errors import InputError
 
@@ -31,22 +32,19 @@ class Distribution:
     __array_ufunc__ = None  # Makes numpy's scalars defer to the operators below.
 
     @classmethod
-    def of(cls, value: Any, bounds: tuple[float | None, float | None] | None = None) -> Self:
+    def of(cls, value: Any, bounds: Pair | None = None, *, tails: str | None = None) -> Self:
         """A distribution, a number, a pandas Interval, or another library's histogram.
 
         Args:
             value: a histogram is the `(counts, edges)` of `numpy.histogram`, a `scipy.stats.rv_histogram`, or
                 an object with one axis and the UHI protocol, as from boost-histogram, hist and uproot.
             bounds: `(low, high)`, which closes open bins, such as an overflow bin that holds mass.
+            tails: "clip" puts the mass of an open bin on its edge, and "extend" continues the next bin's density.
         """
         if isinstance(value, cls):
             return value
         lower, upper, weights = foreign.bins_of(value)
-        low, high = bounds or (None, None)
-        if low is not None:
-            lower = np.where(np.isneginf(lower), low, lower)
-        if high is not None:
-            upper = np.where(np.isposinf(upper), high, upper)
+        lower, upper = close_bins(lower, upper, weights, bounds=bounds, tails=tails)
         return cls.from_bins(lower, upper, weights)
 
     @classmethod

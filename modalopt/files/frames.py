@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from modalopt.data import foreign
+from modalopt.data.distribution import Distribution
+from modalopt.data.foreign import RawBins
 from modalopt.files import typed
 from modalopt_solvers.errors import InputError
 
@@ -36,6 +39,10 @@ def from_polars(column: pl.Series) -> pl.Series:
     kind = column.dtype
     if kind == pl.Object:
         return _from_objects(column.name, column.to_list())
+    if _lists_bins(kind):
+        fields = (pl.element().struct[side].cast(pl.Float64) for side in RawBins._fields)
+        bins = pl.first().list.eval(pl.struct(fields))
+        return column.to_frame().select(pl.when(pl.first().list.len() > 0).then(bins)).to_series()
     if not isinstance(kind, pl.BaseExtension):
         return column
     stored = column.ext.storage()
@@ -49,6 +56,14 @@ def from_polars(column: pl.Series) -> pl.Series:
         return _from_pandas(pd.PeriodIndex.from_ordinals(ordinals, freq=details["freq"]))
     left, right = (side.to_numpy() for side in stored.struct.unnest())
     return _from_pandas(pd.IntervalIndex.from_arrays(left, right, closed=details["closed"]))
+
+
+def _lists_bins(kind: pl.DataType) -> bool:
+    """Whether this is `typed.CELLS`, but for the order and the numeric types of its fields."""
+    if not (isinstance(kind, pl.List) and isinstance(kind.inner, pl.Struct)):
+        return False
+    fields = kind.inner.to_schema()
+    return set(fields) == set(RawBins._fields) and all(field.is_numeric() for field in fields.values())
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -65,7 +80,8 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(filled).set(pl.Series(np.asarray(column.isna())), None)
     if kind == np.dtype(object) and pd.api.types.infer_dtype(column).startswith(("mixed", "unknown")):
         # Cell by cell, since `factorize` takes True and 1 for the same value.
-        return _from_objects(column.name, column.where(column.notna(), None).tolist())
+        objects = [None if gap else value for value, gap in zip(column, column.isna(), strict=True)]
+        return _from_objects(column.name, objects)
     try:
         codes, distinct = column.factorize()
     except (TypeError, NotImplementedError) as error:
@@ -75,7 +91,18 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _from_objects(name: object, values: list[Any]) -> pl.Series:
-    for kind in set(map(type, values)):
+    """A column with a distribution or a histogram in it is `typed.CELLS`. Only a pair's type does not tell."""
+    kinds = set(map(type, values))
+    samples = values if kinds & {tuple, list} else dict(zip(map(type, values), values, strict=True)).values()
+    if any(isinstance(value, Distribution) or foreign.is_histogram(value) for value in samples):
+        return typed.distributions(values, _bins, lambda i: f"The frame, row {i}, column {name!r}")
+    for kind in kinds:
         if issubclass(kind, list | dict | set | np.ndarray):
             raise InputError(f"Column {name!r} must hold numbers or text, but holds a {kind.__name__}.")
     return typed.from_values(values)
+
+
+def _bins(value: Any) -> RawBins:
+    if isinstance(value, Distribution):
+        return RawBins(value.lower, value.upper, value.weights)
+    return foreign.bins_of(value)

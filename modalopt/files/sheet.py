@@ -6,20 +6,34 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
 import polars as pl
 
-from modalopt.files import delimited, frames, marks, names, parquet, typed, workbook
+from modalopt.files import (
+    categories,
+    delimited,
+    frames,
+    marks,
+    names,
+    parquet,
+    rsda,
+    statistical,
+    typed,
+    workbook,
+)
 from modalopt.files.numerals import Numerals
+from modalopt.files.r import tables
 from modalopt_solvers.archive import MAX_BYTES
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.errors import InputError
 
 PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm")
+STATISTICAL = (*tables.SUFFIXES, *statistical.SUFFIXES)
+"""The files of R, Stata, SPSS and SAS, whose columns have declared types."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +55,7 @@ class Sheet:
 
     def text(self, j: int) -> pl.Series:
         """Column j as names, null where blank."""
-        self._check_flat(j)
+        check_flat(self.header[j], self.columns[j])
         column = names.as_text(self.columns[j])
         if self.verbatim:
             return column.replace("", None)
@@ -65,7 +79,7 @@ class Sheet:
         The columns `named` hold names, which say nothing about the mark.
         """
         for j in asked:
-            self._check_flat(j)
+            check_flat(self.header[j], self.columns[j])
 
         def survey() -> marks.Survey:
             evidence = {str(j): self._evidence(j) for j in asked}
@@ -80,18 +94,14 @@ class Sheet:
         others = sorted(set(range(len(self.header))) - set(used))
         return [self._evidence(j) for j in others if not self.header[j].startswith(names.LABEL_PREFIX)]
 
-    def _check_flat(self, j: int) -> None:
-        if self.columns[j].dtype == typed.CELLS:
-            raise InputError(
-                f"{self.origin}: column {self.header[j]!r} holds distributions, so it can only be a variable of "
-                "a table with one row per unit. Name another column."
-            )
-
     def _evidence(self, j: int) -> marks.Evidence:
         return marks.examine(self.columns[j], lambda i: f"{self.row(i)}, column {self.header[j]!r}")
 
     def find(self, name: str) -> int:
-        return names.find(self.header, name, self.origin)
+        """The position of the column `name`, which may be marked as an annotation."""
+        marked = names.LABEL_PREFIX + name
+        is_marked = not names.matches(self.header, name) and names.matches(self.header, marked)
+        return names.find(self.header, marked if is_marked else name, self.origin)
 
     def row(self, i: int) -> str:
         """How errors name row i."""
@@ -120,8 +130,22 @@ def reporting(origin: object) -> Iterator[None]:
         raise InputError(f"{origin} is damaged, or is not what its suffix says ({error}).") from error
 
 
-def load(source: object, encoding: str | None = None, sheet: str | None = None) -> Sheet:
-    """A path to CSV, TSV, Parquet or xlsx, or a pandas or polars frame."""
+def load(
+    source: object, encoding: str | None = None, sheet: str | None = None, decimal: str | None = None
+) -> Sheet:
+    """A table from a file in any container, or from a pandas or polars frame.
+
+    Text stays text, except under RSDA's markers, where it is read with the mark `decimal`.
+    """
+    found = rsda.unmarked(load_rows(source, encoding, sheet), decimal)
+    if isinstance(source, str | PathLike) and Path(source).suffix.lower() in STATISTICAL:
+        header, columns = categories.as_annotations(found.header, found.columns)
+        return replace(found, header=header, columns=columns)
+    return found
+
+
+def load_rows(source: object, encoding: str | None = None, sheet: str | None = None) -> Sheet:
+    """The columns as the container holds them, which is how raw rows are wanted."""
     if not isinstance(source, str | PathLike):
         with reporting("the frame"):
             header, column = frames.opened(source.collect() if isinstance(source, pl.LazyFrame) else source)
@@ -135,6 +159,10 @@ def load(source: object, encoding: str | None = None, sheet: str | None = None) 
             return _trimmed(origin, *workbook.read_sheet(path, sheet), verbatim=False)
         if suffix in PARQUET:
             return _trimmed(origin, *parquet.read(path), first_row=1, verbatim=True)
+        if suffix in tables.SUFFIXES:
+            return _trimmed(origin, *tables.read(path, sheet, encoding), first_row=1, verbatim=True)
+        if suffix in statistical.SUFFIXES:
+            return _trimmed(origin, *statistical.read(path, encoding), first_row=1, verbatim=True)
         if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
             raise InputError(f"{path}: {suffix} workbooks cannot be read. Save it as .xlsx or CSV.")
         with delimited.scan(path, encoding, MAX_BYTES) as found:
@@ -158,6 +186,16 @@ def check_type(name: str, column: pl.Series) -> None:
         raise InputError(f"Column {name!r} holds {column.dtype}. Convert it to numbers or text.")
 
 
+def check_flat(name: str, column: pl.Series) -> None:
+    """Refuse a column that can be neither numbers nor names."""
+    check_type(name, column)
+    if column.dtype == typed.CELLS:
+        raise InputError(
+            f"Column {name!r} holds distributions, so it can only be a variable of a table with one row per "
+            "unit. Name another column."
+        )
+
+
 def _trimmed(
     origin: str,
     header: list[str],
@@ -167,6 +205,7 @@ def _trimmed(
     separator: str = "",
 ) -> Sheet:
     """Drop blank rows, and blank columns that have no name."""
+    header = rsda.aligned(header, columns)
     if not verbatim:
         header = names.restored(pl.Series(header, dtype=pl.String)).fill_null("").to_list()
     for name, column in zip(header, columns, strict=True):
@@ -186,6 +225,7 @@ def _trimmed(
     sheet = Sheet(origin, header, columns, rows + first_row, verbatim, separator)
     if "" in header[1:]:
         j = header.index("", 1)
+        check_flat("", columns[j])
         i = (~_is_blank(columns[j])).arg_true()[0]
         raise InputError(
             f"{sheet.row(i)}: {names.quoted(names.as_text(columns[j])[i])} is in a column with no header. Name the "

@@ -3,17 +3,19 @@
 import datetime
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from modalopt.data.foreign import RawBins
 from modalopt.files.names import as_text
 from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.errors import InputError
 
 MIXED = pl.Struct({"text": pl.String, "lower": pl.Float64, "upper": pl.Float64})
 """A column that has text and typed values side by side, or values that no one polars type holds exactly.
@@ -27,6 +29,7 @@ The bins are not checked yet: weights are relative, and an open end is an infini
 """
 _EXACT_INTEGERS = 2**53
 """A float holds every whole number up to this size."""
+_Value = TypeVar("_Value")
 
 
 def is_quantity(column: pl.Series) -> bool:
@@ -90,6 +93,27 @@ def cells(counts: ArrayLike, lower: ArrayLike, upper: ArrayLike, weight: ArrayLi
     filled = bins.select(row, bin=pl.struct(pl.all())).group_by("row", maintain_order=True).agg("bin")["bin"]
     position = pl.Series(np.cumsum(counts > 0) - 1).set(pl.Series(counts == 0), None)
     return filled.gather(position).alias("")
+
+
+def intervals(lower: Floats, upper: Floats) -> pl.Series:
+    """A `CELLS` column with one bin in each row, and missing where a bound is NaN."""
+    known = ~(np.isnan(lower) | np.isnan(upper))
+    return cells(known, lower[known], upper[known], np.ones(np.count_nonzero(known)))
+
+
+def distributions(
+    values: Sequence[_Value | None], read: Callable[[_Value], RawBins], place: Callable[[int], str]
+) -> pl.Series:
+    """A `CELLS` column of the bins that `read` finds in each value. `place(i)` names value i in an error."""
+    nothing = RawBins(np.empty(0), np.empty(0), np.empty(0))
+    found = []
+    for i, value in enumerate(values):
+        try:
+            found.append(nothing if value is None else read(value))
+        except InputError as error:
+            raise InputError(f"{place(i)}: {error}") from error
+    lower, upper, weight = (np.concatenate(parts) for parts in zip(nothing, *found, strict=True))
+    return cells([len(cell.weight) for cell in found], lower, upper, weight)
 
 
 def bins(column: pl.Series) -> tuple[Ints, Floats, Floats, Floats]:

@@ -55,7 +55,11 @@ class Reader:
         keys = len(self.request.keys)
         for path in (file.path for file in files):
             if path.suffix.lower() in sheet.WORKBOOK:
-                yield from self._batches(streams.of_sheet(sheet.load(path)), [_cleaned] * keys)
+                yield from self._batches(streams.of_sheet(sheet.load_rows(path)), [_cleaned] * keys)
+            elif path.suffix.lower() in sheet.STATISTICAL:
+                stream = streams.of_sheet(sheet.load_rows(path, self.encoding))
+                # One file may label a code or store it as text where another does not.
+                yield from self._batches(stream, [_flat if len(files) == 1 else names.as_text] * keys)
             else:
                 with sheet.reporting(path), delimited.scan(path, self.encoding, math.inf) as text:
                     stream = streams.of_text(text, path, _BATCH_ROWS)
@@ -88,8 +92,8 @@ class Reader:
         numerals = Numerals(self.decimal, stream.separator, lambda: stream.survey(self.numbers_in(stream)))
         start = 0
         for batch in stream.batches(positions):
-            for name, column in zip(self.request.keys, batch, strict=False):
-                sheet.check_type(name, column)
+            for name, column in zip(self.request.columns, batch, strict=True):
+                sheet.check_flat(name, column)
             batch[:keys] = [read(column) for read, column in zip(key_readers, batch, strict=False)]
             columns = [column.alias(str(j)) for j, column in enumerate(batch)]
 

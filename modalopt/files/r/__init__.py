@@ -1,0 +1,1 @@
+"""R's data files: `objects` parses them, `columns` converts a vector, and `tables` a whole table."""
