@@ -80,7 +80,7 @@ class AssignmentProblem(Problem):
     def size_bounds(self) -> tuple[Floats, Floats]:
         """The least and the greatest whole size that each cluster may have."""
         n, least, most = len(self.table), self._least.copy(), self._most.copy()
-        for (c,), (coefficient,), constant, equality in self.rows():
+        for (c,), (coefficient,), constant, equality, _ in self.rows():
             limit = np.round(np.clip(-constant / coefficient, -1, n + 1), 9)
             if equality or coefficient > 0:
                 least[c] = max(least[c], np.ceil(limit))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.affine_atom import AffAtom
 from scipy import sparse
 
 from modalopt.data.table import UnknownNameError
@@ -13,6 +14,7 @@ from modalopt.problems.base import ROW_SIZES, Line
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.checker import wording
 from modalopt_solvers.errors import InputError
+from modalopt_solvers.tightness import CONSTANT_ROUNDING
 
 
 class ConstraintError(InputError):
@@ -53,6 +55,8 @@ class Row(NamedTuple):
     coefficients: Floats
     constant: float
     equality: bool
+    terms: float
+    """The sum of the sizes of the terms of `constant`, whose rounding it carries."""
 
     def dense(self, size: int) -> Floats:
         row = np.zeros(size)
@@ -78,6 +82,7 @@ def linear_rows(constraint: Any, variables: Sequence[Any]) -> Iterator[Row]:
         for variable in variables:
             variable.value = np.zeros(variable.shape)
         constants = np.ravel(expression.value, order="F")
+        terms = np.ravel(_magnitude(expression), order="F")
         slopes = {variable.id: slope for variable, slope in expression.grad.items()}
     finally:
         for variable, value in zip(variables, values, strict=True):
@@ -97,10 +102,17 @@ def linear_rows(constraint: Any, variables: Sequence[Any]) -> Iterator[Row]:
             constraint, f"its largest coefficient is not from {least:g} to {most:g}; rescale it"
         )
     equality = isinstance(constraint, kinds.Equality | kinds.Zero)
-    for start, stop, constant in zip(matrix.indptr, matrix.indptr[1:], constants, strict=False):
-        yield Row(
-            matrix.indices[start:stop].astype(np.int64), matrix.data[start:stop], float(constant), equality
-        )
+    constants = np.where(np.abs(constants) > CONSTANT_ROUNDING * terms, constants, 0)
+    for start, stop, constant, size in zip(matrix.indptr, matrix.indptr[1:], constants, terms, strict=False):
+        columns = matrix.indices[start:stop].astype(np.int64)
+        yield Row(columns, matrix.data[start:stop], float(constant), equality, float(size))
+
+
+def _magnitude(expression: Any) -> Any:
+    """The value that an affine expression would have if none of its terms cancelled."""
+    if not isinstance(expression, AffAtom):
+        return abs(expression.value)
+    return abs(expression.numeric(list(map(_magnitude, expression.args))))
 
 
 def entry_names(variables: Sequence[Any]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import sys
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -38,7 +38,7 @@ class Added(NamedTuple):
         equality = read(arrays, "model_equality", len(rows), dtype=np.bool_)
         return cls(rows, read(arrays, "model_constants", len(rows)), equality)
 
-    def stated(self, entries: Sequence[str]) -> list[str]:
+    def stated(self, entries: wording.Entries) -> list[str]:
         """One line for each constraint, on the entries of these names."""
         return [
             wording.constraint(row, entries, bool(equality), float(constant))
@@ -48,7 +48,7 @@ class Added(NamedTuple):
     @property
     def used(self) -> Ints:
         """The entries that some constraint mentions."""
-        return np.flatnonzero(self.rows.any(axis=0))
+        return np.unique(self.rows.nonzero()[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +173,8 @@ class QuadraticProblem(Problem):
             np.array([row.constant for row in rows], float),
             np.array([row.equality for row in rows], bool),
         )
-        return Added(*as_meant(given, *self.implied())) if rows else Added(*given)
+        terms = np.array([row.terms for row in rows])
+        return Added(*as_meant(given, *self.implied(), terms)) if rows else Added(*given)
 
     def reproved(self, certificate: Certificate, exact: bool) -> tuple[Verdict, Formulation, Floats | None]:
         """Run a certificate's proof on the QP that this model's data and the certificate's constraints give.

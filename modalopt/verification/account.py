@@ -1,5 +1,6 @@
 """What a certificate says of its problem, and the steps that all models share in checking that."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,7 +11,7 @@ import numpy as np
 from modalopt.data.index import is_numbered
 from modalopt.data.table import ModalTable
 from modalopt.verification.notes import distrusting, read_names, read_table
-from modalopt_solvers.arrays import Ints
+from modalopt_solvers.arrays import Array, Ints
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check, usual_gap, wording
 from modalopt_solvers.checker.tree import demand
@@ -141,7 +142,9 @@ class UnitAccount(ModelAccount):
         if not self.holds_table:
             return super().alone()
         table = read_table(self.arrays, self.units, self.variables)
-        source = f"from the certificate: the cells ({wording.fingerprint(*cell_arrays(table))})"
+        source = (
+            f"from the certificate: the cells ({wording.fingerprint(self.roster(), *cell_arrays(table))})"
+        )
         return self._on(table, None, source, ON_OWN_TABLE)
 
     def against(self, table: ModalTable, labels: Any) -> Verdict:
@@ -170,6 +173,10 @@ class UnitAccount(ModelAccount):
         return (
             f"on {wording.counted(len(self.units), 'unit')} and the variables {wording.names(self.variables)}"
         )
+
+    def roster(self) -> Array:
+        """The units' names in order, for the fingerprint of anything that is given per unit."""
+        return np.frombuffer(json.dumps(self.units).encode(), np.uint8)
 
     def unit(self, position: int) -> str:
         return wording.name(self.units[position])

@@ -1,6 +1,6 @@
 """The account of a bundle: all the functions of one classifier, and no others."""
 
-from itertools import combinations
+import math
 from typing import Any
 
 import numpy as np
@@ -48,16 +48,17 @@ class BundleAccount(Account):
             [len(part.earlier) == 0 for part in self.parts],
             "only consecutive functions may depend on earlier ones",
         )
-        strategy = "ovo" if self.first.left_out else "ova"
-        wanted: list[list[tuple[str, ...]]]
-        if strategy == "ovo":
-            found = [sorted(part.groups) for part in self.parts]
-            wanted = [[(one,), (other,)] for one, other in combinations(sorted(classes), 2)]
+        if self.first.left_out:
+            strategy, count = "ovo", math.comb(len(classes), 2)
+            shaped = [part for part in self.parts if list(map(len, part.groups)) == [1, 1]]
+            found = {frozenset(part.groups) for part in shaped}
         else:
-            found = [[tuple(sorted(group)) for group in part.groups] for part in self.parts]
-            wanted = [[(one,), tuple(sorted(set(classes) - {one}))] for one in classes]
+            strategy, count = "ova", len(classes)
+            shaped = [part for part in self.parts if list(map(len, part.groups)) == [1, count - 1]]
+            found = {frozenset(part.groups[:1]) for part in shaped}
         demand(
-            sorted(found) == sorted(wanted), f"a function of the strategy {strategy} is missing or repeated"
+            len(self.parts) == len(found) == count,
+            f"a function of the strategy {strategy} is missing or repeated",
         )
         return strategy
 

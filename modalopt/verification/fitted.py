@@ -39,6 +39,8 @@ Fitted = Classifier | KMeansModel | Regression
 
 SAME = 1e-6
 """Two models are the same if they differ by less than this share of the spread of what they compute."""
+SAME_METRIC = 1e-5
+"""The Mahalanobis metric may have a condition number of 1e9, and so be known only to about 1e-6."""
 ROUNDING = 64 * EPS
 """They may also differ by this share of the terms that they add up, which matters where those cancel."""
 
@@ -74,7 +76,7 @@ def confirmed(model: Fitted, account: Any, verdict: Verdict, table: ModalTable, 
         elif isinstance(model, KMeansModel):
             _confirm_clusters(model, account.metric, verdict, data)
         else:
-            _confirm_regression(model, verdict, data)
+            _confirm_regression(model, account, verdict, data)
 
     lines = [verdict.claim, "the given model is the certified solution"]
     if model.recipe is not None and data.recipe is None:
@@ -148,15 +150,14 @@ def _confirm_clusters(model: KMeansModel, metric: str, verdict: Verdict, table: 
     labels = np.array([verdict.solution["labels"][unit] for unit in table.units])
     certified = KMeansModel.of(space, Partition.of(space, labels))
     demand(np.array_equal(model.sizes, certified.sizes), "the model has other clusters")
-    form, own = _form(certified.metric.root), _form(model.metric.root)
-    scale = np.sqrt(form.diagonal())
+    # The two roots measure alike if they differ by a rotation.
+    turn = _matrix(model.metric.root) @ np.linalg.inv(_matrix(certified.metric.root))
+    same_metric = np.abs(turn.T @ turn - np.eye(len(turn))).max() <= SAME_METRIC
+    demand(model.metric.name == metric and same_metric, "the model has another metric")
     demand(
-        model.metric.name == metric and np.all(np.abs(own - form) <= SAME * np.outer(scale, scale)),
-        "the model has another metric",
+        list(map(_same_prototypes, model.prototypes.columns, certified.prototypes.columns, table.columns)),
+        "the model has other prototypes",
     )
-    sizes = np.array([np.abs([column.lower, column.upper]).max() for column in table.columns])
-    distances = np.array(list(map(_distance, model.prototypes.columns, certified.prototypes.columns)))
-    demand(distances <= SAME * _spreads(table) + ROUNDING * sizes, "the model has other prototypes")
     demand(
         _same_inertias(model.split.by_cluster, certified.split.by_cluster)
         and _same_inertias(model.split.by_cell, certified.split.by_cell),
@@ -164,8 +165,15 @@ def _confirm_clusters(model: KMeansModel, metric: str, verdict: Verdict, table: 
     )
 
 
-def _form(root: Floats) -> Floats:
-    return np.diag(root**2) if root.ndim == 1 else root.T @ root
+def _matrix(root: Floats) -> Floats:
+    return np.diag(root) if root.ndim == 1 else root
+
+
+def _same_prototypes(own: Column, certified: Column, cells: Column) -> bool:
+    """Each is measured against its own width, so that one far unit cannot hide a change in the others."""
+    widths = certified.upper[certified.starts[1:] - 1] - certified.lower[certified.starts[:-1]]
+    rounding = ROUNDING * max(np.abs(cells.lower).max(), np.abs(cells.upper).max())
+    return bool(np.all(np.sqrt(paired_squares(own, certified)) <= SAME * widths + rounding))
 
 
 def _same_inertias(own: Floats, certified: Floats) -> bool:
@@ -173,16 +181,18 @@ def _same_inertias(own: Floats, certified: Floats) -> bool:
     return bool(np.all(np.abs(own - certified) <= SAME * certified.sum(axis=(0, 1))))
 
 
-def _confirm_regression(model: Regression, verdict: Verdict, table: ModalTable) -> None:
+def _confirm_regression(
+    model: Regression, account: RegressionAccount, verdict: Verdict, table: ModalTable
+) -> None:
+    demand(model.response == account.response, "the model has another response")
     x, means = _coefficients(verdict), cell_means(table).mean(axis=0)
     spreads, (a, b) = np.tile(_spreads(table), 2), np.split(x, 2)
     at_means = verdict.solution["intercept"] + (a - b) @ means
     own_at_means = model.level + (model.a - model.b) @ (means - model.centres)
     difference = np.abs(np.r_[model.a, model.b] - x) @ spreads + abs(own_at_means - at_means)
-    misfit = np.sqrt(verdict.value / len(table))
-    explained = float(cell_means(model.predict(table, allow_points=True)).std())
+    spread = np.sqrt(account.total / len(table))
     terms = x @ (spreads + np.tile(np.abs(means), 2)) + abs(at_means)
-    demand(difference <= SAME * (misfit + explained) + ROUNDING * terms, "the model has other coefficients")
+    demand(difference <= SAME * spread + ROUNDING * terms, "the model has other coefficients")
 
 
 def _coefficients(verdict: Verdict) -> Floats:

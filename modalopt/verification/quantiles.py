@@ -4,9 +4,9 @@ Beside the claim, their certificates supply the metric, the units' weights, any 
 quantiles that constraints may use, the constraints and, for centroids, the clusters.
 """
 
+import math
 from abc import abstractmethod
 from dataclasses import replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -43,20 +43,28 @@ class QuantileAccount(UnitAccount):
     @abstractmethod
     def problem(self, table: ModalTable, **options: Any) -> QuantileProblem: ...
 
-    def shared_statement(self, cells: list[str]) -> list[str]:
-        """`cells` names the distributions, as constraints do."""
+    def shared_statement(self, *axes: tuple[str, ...]) -> list[str]:
+        """`axes` name the distributions, as constraints do."""
         weights = "with equal weights of 1"
         if np.any(self.weights != 1):
             listed = wording.abbreviated(
-                len(self.units), lambda i: f"{self.unit(i)}: {wording.number(self.weights[i])}", self.weights
+                len(self.units),
+                lambda i: f"{self.unit(i)}: {wording.number(self.weights[i])}",
+                self.roster(),
+                self.weights,
             )
             weights = f"with the weights {listed}, of which {np.sum(self.weights == 0):,} are 0"
         levels = "on the units' own levels"
         if self.levels is not None:
             levels = f"on the fixed levels {', '.join(map(wording.number, self.levels))}"
         summaries = ["mean", "minimum", "maximum", *(f"quantile({level!r})" for level in self.quantiles)]
-        entries = [f"{summary}[{cell}]" for summary, cell in product(summaries, cells)]
-        return [self.subject(), weights, levels, *Added.read(self.arrays, len(entries)).stated(entries)]
+        shape = len(summaries), *map(len, axes)
+        added, entries = Added.read(self.arrays, math.prod(shape)), {}
+        for entry in added.used.tolist():
+            summary, *places = np.unravel_index(entry, shape)
+            cell = wording.names(names[place] for names, place in zip(axes, places, strict=True))
+            entries[entry] = f"{summaries[summary]}[{cell}]"
+        return [self.subject(), weights, levels, *added.stated(entries)]
 
     def solved(self, table: ModalTable, key: str, names: tuple[str, ...]) -> Verdict:
         """The verdict on `table`, whose solution has the distributions as units of these `names`, under `key`."""
@@ -76,8 +84,7 @@ class QuantileAccount(UnitAccount):
 
 class BarycenterAccount(QuantileAccount):
     def statement(self) -> list[str]:
-        cells = list(map(wording.name, self.variables))
-        return [f"barycenter in the {self.metric} metric", *self.shared_statement(cells)]
+        return [f"barycenter in the {self.metric} metric", *self.shared_statement(self.variables)]
 
     def comparand(self, labels: Any, table: ModalTable) -> None:
         raise InputError("This certificate is about a barycenter, which has no labels. Leave them out.")
@@ -99,13 +106,12 @@ class CentroidAccount(QuantileAccount):
     def statement(self) -> list[str]:
         clusters = list(map(wording.name, self.clusters))
         members = wording.abbreviated(
-            len(self.units), lambda i: f"{self.unit(i)}: {clusters[self.codes[i]]}", self.codes
+            len(self.units), lambda i: f"{self.unit(i)}: {clusters[self.codes[i]]}", self.roster(), self.codes
         )
-        cells = [", ".join(cell) for cell in product(clusters, map(wording.name, self.variables))]
         return [
             f"centroids of the clusters {', '.join(clusters)}, in the {self.metric} metric",
             f"with the labels {members}",
-            *self.shared_statement(cells),
+            *self.shared_statement(self.clusters, self.variables),
         ]
 
     def comparand(self, labels: Any, table: ModalTable) -> Array:

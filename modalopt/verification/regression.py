@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from modalopt.data.table import ModalTable
-from modalopt.problems.linear_fit import response_table
+from modalopt.problems.linear_fit import response_table, split_response
 from modalopt.problems.quadratic import Added
 from modalopt.problems.regression import RegressionProblem
 from modalopt.verification.account import Strictness, UnitAccount, cell_arrays, rounding_remark
@@ -26,6 +26,8 @@ class RegressionAccount(UnitAccount):
         (self.response,) = as_names([self.notes.get("response")], "responses")
         self.own: ModalTable | None = None
         """The response, if the certificate holds it."""
+        self.total = 0.0
+        """The responses' summed squared distances to their overall mean, once they have been rechecked."""
         self.predictors = self.variables
         if "lower" in self.arrays:
             self.own = read_table(self.arrays, self.units, (self.response,))
@@ -36,8 +38,8 @@ class RegressionAccount(UnitAccount):
     def statement(self) -> list[str]:
         response = wording.name(self.response)
         if self.own is not None:
-            cells = wording.fingerprint(*cell_arrays(self.own))
-            response = f"{response}, which is no variable of the table ({cells}),"
+            cells = wording.fingerprint(self.roster(), *cell_arrays(self.own))
+            response = f"{response}, which is held apart from the table ({cells}),"
         entries = [f"{side}[{wording.name(name)}]" for side in "ab" for name in self.predictors]
         entries.append("intercept")
         return [
@@ -59,6 +61,11 @@ class RegressionAccount(UnitAccount):
         demand(
             given is None or given.columns == problem.response.columns, "the proof is about another response"
         )
+        demand(
+            given is None or self.own is None or split_response(table, given)[0].variables == self.predictors,
+            "the given response is one of the proof's predictors",
+        )
+        self.total = problem.total
         verdict, formulation, x = problem.reproved(self.certificate, self.strictness.exact)
         if not verdict.valid:
             return verdict
@@ -67,6 +74,11 @@ class RegressionAccount(UnitAccount):
         if self.own is not None and given is None:
             supplied = {"response": problem.response}
             lines = ["from the certificate: the constraints, and the response as the certificate holds it"]
+        for name, column in zip(self.predictors, problem.table.columns, strict=True):
+            if column == problem.response.columns[0]:
+                lines.append(
+                    f"caution: the predictor {wording.name(name)} has the very cells of the response"
+                )
         if x is not None:
             model = problem.fitted(x, formulation)
             solution = model.coefficients()

@@ -11,9 +11,9 @@ from modalopt_solvers.clock import Clock, Progress
 from modalopt_solvers.display import result_html
 
 NO_EXACT_POINT = (
-    "No point was found that satisfies the constraints exactly, and no proof that there is none. They are "
-    "probably tight or contradictory to a few digits more than rounding explains: loosen one a little, or "
-    "write it as an equality."
+    "No point was found that satisfies the constraints exactly, and no proof that there is none. Either they "
+    "are very nearly tight or contradictory, or the variables are nearly collinear. Loosen a constraint a little, "
+    "or leave out a variable."
 )
 
 

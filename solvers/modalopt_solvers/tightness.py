@@ -20,6 +20,8 @@ ROUNDING = 16 * EPS
 """A coefficient may be off by this share of the largest in its row, as 1 - 0.999 is."""
 MOST_RELATIVE_ERROR = 1e-12
 """But by no more than this share of itself, so that a small coefficient on a large variable keeps its meaning."""
+CONSTANT_ROUNDING = 4 * EPS
+"""A constant may be off by this share of the terms that it is the sum of."""
 NEARLY_ZERO = 1e-9
 """A combination of balanced rows that is longer than this is not examined further."""
 LEAST_MULTIPLIER = 1e-8
@@ -34,12 +36,16 @@ class Constraints(NamedTuple):
     equality: Bools
 
 
-def as_meant(given: Constraints, signed: Bools, ordered: Ints | None = None) -> Constraints:
+def as_meant(
+    given: Constraints, signed: Bools, ordered: Ints | None = None, terms: Floats | None = None
+) -> Constraints:
     """The constraints, with those that are tight up to rounding as independent equalities.
 
     The model's own constraints take part, and may come back as equalities: x_i >= 0 wherever `signed`, and
     x_i <= x_j for each pair (i, j) in `ordered`. Constraints that plainly force coordinates to 0, or that
     plainly contradict each other, stay as they are, for the checker to draw that conclusion.
+
+    `terms` is the size of what was added up to give each constant, whose rounding that constant carries.
     """
     used = np.asarray(given.rows.any(axis=0))
     ordered = np.zeros((0, 2), np.int64) if ordered is None else ordered[used[ordered].all(axis=1)]
@@ -48,6 +54,7 @@ def as_meant(given: Constraints, signed: Bools, ordered: Ints | None = None) -> 
     rows = np.vstack([given.rows, rises])
     constants = np.r_[given.constants, np.zeros(len(rises))]
     equality = np.r_[given.equality, np.zeros(len(rises), bool)]
+    terms = np.abs(constants) if terms is None else np.r_[terms, np.zeros(len(rises))]
     own = np.arange(len(rows)) >= len(given.rows)
 
     kept, zeros = np.ones(len(rows), bool), np.zeros(len(used), bool)
@@ -55,6 +62,7 @@ def as_meant(given: Constraints, signed: Bools, ordered: Ints | None = None) -> 
         # The constants are the coefficients of one more coordinate, which is 1 and so is signed.
         block = _Block(
             np.c_[rows[np.ix_(members, columns)], constants[members]],
+            terms[members],
             equality[members],
             own[members],
             np.r_[signed[columns], True],
@@ -118,10 +126,11 @@ def _linked(rows: Floats, candidates: Bools) -> Iterator[tuple[Ints, Ints]]:
 class _Block:
     """Homogeneous constraints that share variables. The last coordinate stands for the constant 1."""
 
-    def __init__(self, rows: Floats, equality: Bools, own: Bools, signed: Bools) -> None:
+    def __init__(self, rows: Floats, terms: Floats, equality: Bools, own: Bools, signed: Bools) -> None:
         self.rows, self.equality, self.own, self.signed = rows, equality, own, signed
-        sizes = np.abs(rows)
-        self.errors = np.minimum(ROUNDING * sizes.max(axis=1, keepdims=True), MOST_RELATIVE_ERROR * sizes)
+        sizes = np.abs(rows[:, :-1])
+        errors = np.minimum(ROUNDING * sizes.max(axis=1, keepdims=True), MOST_RELATIVE_ERROR * sizes)
+        self.errors = np.c_[errors, CONSTANT_ROUNDING * terms]
         self.kept = np.ones(len(rows), bool)
         self.zeros = np.zeros(len(signed), bool)
         """The coordinates that are 0 by a combination that holds to rounding, which must then be stated."""

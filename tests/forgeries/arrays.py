@@ -16,8 +16,10 @@ def unknown_kind_of_claim():
 
 @forgery
 def overflowing_floor():
-    """The costs' mean overflows, so a cost of 5 passes as optimal. The optimum is 1."""
-    return arguments(transport([[1, 5, 1e308, 1e308]], value=5, labels=[1]))
+    """The total inertia overflows, so an inertia of 18 passes as optimal. The optimum is 2."""
+    far = 1e308
+    distances = [[0, 4, 36, far], [4, 0, 16, far], [36, 16, 0, far], [far, far, far, 0]]
+    return arguments(partition(distances, 3, value=18, labels=[0, 1, 0, 2]))
 
 
 @malformed

@@ -32,8 +32,8 @@ def stated_value_below_the_bound():
 
 @malformed
 def no_costs():
-    """There is no unit to assign."""
-    return arguments(transport(np.zeros((0, 2))))
+    """There is no cluster to assign to."""
+    return arguments(transport(np.zeros((2, 0))))
 
 
 @forgery

@@ -134,3 +134,35 @@ def flattering_inertia():
 def other_intercept():
     result = mo.RegressionProblem(TABLE, "x3").solve()
     return arguments(result.certificate, TABLE, model=replace(result.model, level=result.model.level + 0.01))
+
+
+@forgery
+def other_response_name():
+    result = mo.RegressionProblem(TABLE, "x3").solve()
+    return arguments(result.certificate, TABLE, model=replace(result.model, response="x1"))
+
+
+@forgery
+def coefficients_that_overflow():
+    result = mo.RegressionProblem(TABLE, "x3").solve()
+    return arguments(result.certificate, TABLE, model=replace(result.model, a=result.model.a + 1e200))
+
+
+@forgery
+def prototypes_swapped_beside_a_far_unit():
+    table = mo.ModalTable.from_points([[0], [0.1], [1], [1.1], [1e7]])
+    fitted = mo.WassersteinKMeans(3, certify=True).fit(table)
+    order = np.arange(3)
+    order[fitted.labels_[[0, 2]]] = fitted.labels_[[2, 0]]
+    return arguments(
+        fitted.result_.certificate, table, model=replace(fitted.model_, prototypes=fitted.prototypes_[order])
+    )
+
+
+@forgery
+def metric_without_its_weakest_direction():
+    x, signal = np.random.default_rng(0).normal(size=(2, 12))
+    table = mo.ModalTable.from_points(np.c_[x, x + 1e-3 * signal])
+    fitted = mo.WassersteinKMeans(2, metric="mahalanobis", certify=True).fit(table)
+    metric = replace(fitted.model_.metric, root=fitted.model_.metric.root * [[1], [0]])
+    return arguments(fitted.result_.certificate, table, model=replace(fitted.model_, metric=metric))

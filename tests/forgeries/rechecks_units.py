@@ -128,3 +128,9 @@ def constraint_that_underflows():
     proof = Node("farkas", {"multipliers": (np.arange(len(honest.arrays["constants"])) == 2) * 1.0})
     arrays = {name: array for name, array in honest.arrays.items() if name != "x"}
     return arguments(replace(honest, value=np.inf, bound=np.inf, arrays=arrays, proof=proof), table)
+
+
+@forgery
+def copy_of_the_given_response_among_the_predictors():
+    certificate = mo.RegressionProblem(TABLE, replace(TABLE[:, "x3"], variables=("x3_",))).solve().certificate
+    return arguments(certificate, TABLE, "x3")

@@ -41,8 +41,10 @@ def check(certificate: Certificate, number: type[Enclosure]) -> Findings:
 
 
 def zero_level(cost: Floats) -> float:
-    """Gaps are relative to the value, or to this if it is larger: a millionth of a random assignment's cost."""
-    return 1e-6 * float(cost.mean(axis=1).sum())
+    """Gaps are relative to the value, or to this if it is larger: a millionth of the cost if each unit paid the
+    median of the units' second-lowest costs. No far prototype or unit can raise that."""
+    second = min(1, cost.shape[1] - 1)
+    return 1e-6 * len(cost) * float(np.median(np.partition(cost, second, axis=1)[:, second]))
 
 
 def proven(cost: Floats, least: Floats, most: Floats, proof: Node, number: type[Enclosure]) -> float:

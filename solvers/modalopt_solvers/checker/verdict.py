@@ -80,7 +80,10 @@ class Verdict:
     def _proved(self, status: Status, tolerance: float) -> str:
         gap = f"gap of {self.gap:.2g}"
         if self.floor > abs(self.value) and self.gap:
-            gap += f" (relative to {self.floor:.2g}, as the value is small for this problem)"
+            gap += (
+                f" (relative to {self.floor:.2g}, since the value is small for this problem: the optimum lies "
+                f"between {self.value:.3g} and {self.bound:.3g})"
+            )
         if status == Status.OPTIMAL:
             return f"the solution is optimal to within a {gap}"
         if status == Status.FEASIBLE and np.isfinite(self.gap):

@@ -2,11 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from modalopt_solvers.arrays import Array, Floats
+
+Entries = Sequence[str] | Mapping[int, str]
+"""The names of the entries of x, or of those that are in use."""
 
 MOST_LISTED = 12
 """A longer list of things given per unit is cut short, and identified by its fingerprint."""
@@ -48,7 +51,7 @@ def abbreviated(count: int, item: Callable[[int], str], *arrays: Array) -> str:
     return f"{shown} and {count - MOST_LISTED:,} more ({fingerprint(*arrays)})"
 
 
-def constraint(row: Floats, entries: Sequence[str], equality: bool, constant: float = 0) -> str:
+def constraint(row: Floats, entries: Entries, equality: bool, constant: float = 0) -> str:
     """The line for `row` x + `constant` = 0 or >= 0, where `entries` names the entries of x."""
     columns = np.flatnonzero(row)
     relation = "=" if equality else ">="
@@ -63,7 +66,7 @@ def constraint(row: Floats, entries: Sequence[str], equality: bool, constant: fl
     return f"subject to {left} {relation} {number(-constant)}"
 
 
-def cone(equalities: Floats, inequalities: Floats, entries: Sequence[str]) -> list[str]:
+def cone(equalities: Floats, inequalities: Floats, entries: Entries) -> list[str]:
     """The lines for Ax = 0 and Gx >= 0."""
     return [
         *(constraint(row, entries, equality=True) for row in equalities),

@@ -1,7 +1,7 @@
 """Solve a convex QP, keeping only what the checker accepts."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from modalopt_solvers.errors import check_choice
 from modalopt_solvers.result import NO_EXACT_POINT, Result
 
 METHODS = ("auto", "cvxpy")
+MARGINS = (1e-10, 1e-7, 1e-4)
+"""Where more rounded rows meet than there are coordinates, no exact point need lie at the optimum. The solve is
+then repeated this far inside the inequalities."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -90,3 +93,8 @@ def _iterate(search: Search, inward: tuple[Floats, Floats] | None) -> None:
                 return
     if search.x is None and (found := interior.contradiction(rows, clock)) is not None:
         search.offer_proof(Node("farkas", {"multipliers": found}))
+    for margin in MARGINS:
+        if search.x is None and search.bound < np.inf:
+            inner = replace(rows, constants=rows.constants - margin * ~rows.equality)
+            for x, _ in interior.candidates(replace(problem, feasible=inner), clock):
+                search.offer_point(x)

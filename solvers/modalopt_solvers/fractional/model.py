@@ -12,6 +12,8 @@ from modalopt_solvers.errors import InputError
 from modalopt_solvers.tightness import Constraints, as_meant, independent
 
 MOST_COEFFICIENTS = 6000
+MOST_COMPARED = 3000
+"""Inequalities are searched for opposite pairs up to this number, since that takes quadratic time."""
 
 
 def make_ratio(
@@ -65,8 +67,11 @@ def constrained(ratio: Ratio, equalities: Floats, inequalities: Floats) -> Ratio
     )
     units = G / np.abs(G).max(axis=1, keepdims=True)
     probes = units @ np.cos(np.arange(units.shape[1]))
-    close = np.argwhere(np.abs(np.add.outer(probes, probes)) < 1e-9) if len(G) <= 3000 else ()
-    opposite = [i for i, j in close if i < j and np.allclose(units[i], -units[j], rtol=8 * EPS, atol=0)]
+    opposite = []
+    for i in range(len(G) if len(G) <= MOST_COMPARED else 0):
+        later = units[i + 1 :][np.abs(probes[i] + probes[i + 1 :]) < 1e-9]
+        if len(later) and np.isclose(units[i], -later, rtol=8 * EPS, atol=0).all(axis=1).any():
+            opposite.append(i)
     A = np.vstack([A, G[opposite]])
     A = A[independent(A)]
     if len(A):

@@ -10,6 +10,9 @@ from modalopt_solvers.arrays import EPS, Array, Floats, Ints
 from modalopt_solvers.checker.cone import Cone
 from modalopt_solvers.fractional.projection import Projector
 
+INWARD = 1e-9
+"""A relative step that is far above rounding, and too short to matter to a gap."""
+
 
 class Spectrum(NamedTuple):
     """B = sum f f' over the rows f of `directions`, which are orthogonal in W's inverse. Largest first."""
@@ -85,6 +88,28 @@ class Pencil:
         """The ratio at x, and -inf at 0."""
         bottom, top = x @ self.regular @ x, self.factor @ x
         return float(top @ top / bottom) if bottom > 0 else -np.inf
+
+    def inner_neighbour(self, x: Floats) -> Floats | None:
+        """A point just inside the inequalities that are tight at x, if they have an interior.
+
+        Where more rounded rows meet than there are coordinates, no exactly feasible point need lie on them all.
+        """
+        if not len(self.rows):
+            return None
+        from scipy.optimize import nnls
+
+        step = INWARD * np.abs(x).max()
+        tight = self.normals[self.normals @ x < step]
+        if not len(tight):
+            return None
+        # The shortest convex combination of the normals makes a positive product with each of them.
+        try:
+            shares, _ = nnls(np.c_[tight, np.ones(len(tight))].T, np.r_[np.zeros(self.size), 1])
+        except RuntimeError:
+            return None
+        direction: Floats = shares @ tight
+        size = np.abs(direction).max()
+        return x + step * direction / size if size > INWARD else None
 
     def shield(self, loss: float) -> Shield:
         """Trade the fraction `loss` of a singular W for a ridge.

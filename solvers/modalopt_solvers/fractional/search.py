@@ -9,16 +9,30 @@ from modalopt_solvers.certificate import Certificate, Node
 from modalopt_solvers.checker.arithmetic import Ball
 from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.checker.ratio import attained, proven, zero_level
+from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Rejected
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.fractional.dinkelbach import Step, active_set_step, ascend
-from modalopt_solvers.fractional.pencil import Pencil
+from modalopt_solvers.fractional.pencil import INWARD, Pencil
 from modalopt_solvers.fractional.presolve import Reduction
 from modalopt_solvers.standing import Standing
+from modalopt_solvers.tightness import independent
 
 
 class Improved(Exception):
     """A proof under way has found a better solution, so its level is out of date."""
+
+
+def _meets_rounded_rows(ratio: Ratio, x: Floats) -> bool:
+    """Whether the rows that are tight at x depend on each other, but only to rounding. Whether an exactly
+    feasible point is found near x then turns on its last digits, which scaling it would change."""
+    tight = ratio.G[np.abs(ratio.G @ x) <= INWARD * (np.abs(ratio.G) @ np.abs(x))]
+    if not len(tight):
+        return False
+    rows = np.vstack([ratio.A, tight])[:, x != 0]
+    rows = rows[rows.any(axis=1)]
+    rank = len(independent(rows))
+    return rank < len(rows) and rank < len(Rational.of(rows).echelon().values)
 
 
 class Search(Standing):
@@ -57,11 +71,10 @@ class Search(Standing):
             raise Improved
 
     def _keep(self, path: list[tuple[float, Floats]]) -> bool:
-        x = self.reduction.restore(path[-1][1])
-        try:
-            value, _ = attained(self.ratio, x, Ball)
-        except Rejected:
+        found = self._checked(path[-1][1])
+        if found is None:
             return False
+        value, x = found
         self.summit, self.point = path[-1]
         if not value > self.value:
             return False
@@ -69,6 +82,20 @@ class Search(Standing):
         self.history = [ratio for ratio, _ in path[:-1] if ratio < value * (1 - 1e-12)] + [value]
         self.clock.report(self.value, self.bound)
         return True
+
+    def _checked(self, point: Floats) -> tuple[float, Floats] | None:
+        """The checker's value for a point of the cone, or for one just inside it, and the problem's own x."""
+        x = self.reduction.restore(point)
+        found = None if _meets_rounded_rows(self.ratio, x) else self._attained(x)
+        if found is None and (inner := self.pencil.inner_neighbour(point)) is not None:
+            found = self._attained(self.reduction.restore(inner))
+        return found or self._attained(x)
+
+    def _attained(self, x: Floats) -> tuple[float, Floats] | None:
+        try:
+            return attained(self.ratio, x, Ball)[0], x
+        except Rejected:
+            return None
 
     def accept(self, proof: Node, method: str) -> bool:
         """Put a proof through the checker, and keep it if its bound is the best so far."""

@@ -114,3 +114,37 @@ def test_a_barycenter_squeezed_to_a_point():
     means = mo.BarycenterProblem(table)
     result = optimum(means.subject_to(means.mean >= [0.1, 0.2], cp.sum(means.mean) <= 0.3), table)
     assert [cell.mean() for cell in result.barycenter] == pytest.approx([0.1, 0.2])
+
+
+def test_a_narrow_band_at_a_large_offset_is_no_equality():
+    start = 1.7e12
+    table = mo.ModalTable.from_points(start + np.array([[-6], [9]]))
+    band, crossed = mo.BarycenterProblem(table), mo.BarycenterProblem(table)
+    assert optimum(band.subject_to(band.mean >= start, band.mean <= start + 3), table).value == 2 * 7.5**2
+    assert crossed.subject_to(crossed.mean <= start, crossed.mean >= start + 3).solve().status == "infeasible"
+
+
+@pytest.mark.parametrize(
+    ("rules", "mean"),
+    [(lambda m: [m + 100.1 >= 100.2, m <= 0.1], 0.1), (lambda m: [m + 0.1 + 0.2 <= 0.3, m >= 0], 0)],
+)
+def test_constants_carry_the_rounding_of_both_sides(rules, mean):
+    problem = mo.BarycenterProblem(table := awkward_table("shared", p=1))
+    assert optimum(problem.subject_to(rules(problem.mean)), table).barycenter[0].mean() == pytest.approx(
+        mean, abs=1e-12
+    )
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_many_rounded_rows_through_one_solution(seed):
+    """More rows meet at the optimum than there are coordinates, but the feasible set is wide."""
+    rng, ray = np.random.default_rng(seed), np.array([1.0, 2, 3])
+    G = np.cross(ray, rng.integers(1, 9, (6, 3)) * [1, -1, 1]) / rng.choice([3, 7, 1.1], (6, 1))
+    G = G[np.abs(G @ [1, 2.1, 3]) > 1e-9]
+    G *= np.sign(G @ [1, 2.1, 3])[:, None]
+    towards = ray - 0.1 * (G / np.linalg.norm(G, axis=1, keepdims=True)).mean(axis=0)
+    result = optimum(mo.FractionalProblem(np.outer(towards, towards), np.eye(3), inequalities=G))
+    assert result.value == pytest.approx((towards @ ray) ** 2 / (ray @ ray))
+    problem = mo.BarycenterProblem(table := mo.ModalTable.from_points([towards]))
+    result = optimum(problem.subject_to(G @ (problem.mean - 0.1 * ray) >= 0), table)
+    assert result.value == pytest.approx(towards @ towards - (towards @ ray) ** 2 / (ray @ ray))

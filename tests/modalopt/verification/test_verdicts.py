@@ -125,11 +125,26 @@ def test_each_status_has_its_words():
 
 
 def test_a_gap_that_is_not_relative_to_the_value_says_so():
-    points = mo.ModalTable.from_points([[0], [1], [1e9]])
+    points = mo.ModalTable.from_points([[0], [1], [3], [1e9]])
     assert (
-        "relative to"
-        in mo.verify(mo.AssignmentProblem(points[:2], points[[0, 2]]).solve().certificate).reason
+        "the optimum lies between 0.5 and 0"
+        in mo.verify(mo.KMeansProblem(points, 3).solve().certificate).reason
     )
+
+
+def test_a_far_prototype_does_not_make_a_bad_assignment_optimal():
+    points = mo.ModalTable.from_points([[0], [1], [1e9]])
+    honest = mo.AssignmentProblem(points[:2], points).solve().certificate
+    swapped = replace(honest, value=2.0, arrays={**honest.arrays, "labels": np.array([1, 0])})
+    assert mo.verify(swapped, points[:2]).status == "feasible"
+
+
+def test_weights_that_belong_to_other_units_give_another_claim():
+    orders = range(16), [*range(14), 15, 14]
+    certificates = [
+        mo.BarycenterProblem(TABLE[list(order)], last_weight(9)).solve().certificate for order in orders
+    ]
+    assert len({mo.verify(certificate, TABLE).claim for certificate in certificates}) == 2
 
 
 def test_a_name_cannot_pose_as_a_line_of_the_claim():
