@@ -12,9 +12,16 @@ from modalopt.files import categories, frames
 from modalopt_solvers.errors import InputError, require
 
 MAX_CELLS = 100_000_000
-_READSTAT_READERS = {".sav": "read_sav", ".zsav": "read_sav", ".por": "read_por", ".xpt": "read_xport"}
-"""pandas reads .xpt too, but it gives 5e-79 for 0, and drops the last rows if they have blank text."""
-SUFFIXES = (".dta", ".sas7bdat", *_READSTAT_READERS)
+_READSTAT_READERS = {
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".por": "read_por",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+}
+"""pandas 3.1 opens SAS files too, but not safely. In an .xpt file it gives 5e-79 for 0, and drops the last rows
+if they have blank text. It cuts short the column names of a .sas7bdat file that R wrote."""
+SUFFIXES = (".dta", *_READSTAT_READERS)
 _Labels: TypeAlias = Mapping[str, Mapping[Any, str]]
 """The value labels of each column that has any."""
 
@@ -26,8 +33,6 @@ def read(path: Path, encoding: str | None) -> tuple[list[str], list[pl.Series]]:
         with warnings.catch_warnings(action="ignore"):  # About formats and layouts, which we do not use.
             if suffix == ".dta":
                 frame, labels = _stata(path)
-            elif suffix == ".sas7bdat":
-                frame, labels = _sas(path, encoding), {}
             else:
                 frame, labels = _readstat(path, _READSTAT_READERS[suffix], encoding)
     except (InputError, UnicodeError):
@@ -53,16 +58,6 @@ def _stata(path: Path) -> tuple[Any, _Labels]:
             raise _too_large(path)
         frame, sets = reader.read(), reader.value_labels()
         return frame, {name: sets.get(key, {}) for name, key in zip(names, reader._lbllist, strict=True)}
-
-
-def _sas(path: Path, encoding: str | None) -> Any:
-    import pandas as pd
-
-    reader: Any = pd.read_sas(path, format="sas7bdat", iterator=True, encoding=encoding or "infer")
-    with reader:
-        if reader.row_count * reader.column_count > MAX_CELLS:
-            raise _too_large(path)
-        return reader.read()
 
 
 def _readstat(path: Path, function: str, encoding: str | None) -> tuple[Any, _Labels]:
