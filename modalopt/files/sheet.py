@@ -1,5 +1,6 @@
 """Any container of rows and columns, as one `Sheet`. Layouts read sheets, and know of no container."""
 
+import codecs
 import csv
 import lzma
 import zipfile
@@ -160,14 +161,22 @@ def load_rows(source: object, encoding: str | None = None, sheet: str | None = N
         if suffix in PARQUET:
             return _trimmed(origin, *parquet.read(path), first_row=1, verbatim=True)
         if suffix in tables.SUFFIXES:
-            return _trimmed(origin, *tables.read(path, sheet, encoding), first_row=1, verbatim=True)
+            return _trimmed(origin, *tables.read(path, sheet, _codec(encoding)), first_row=1, verbatim=True)
         if suffix in statistical.SUFFIXES:
-            return _trimmed(origin, *statistical.read(path, encoding), first_row=1, verbatim=True)
+            return _trimmed(origin, *statistical.read(path, _codec(encoding)), first_row=1, verbatim=True)
         if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
             raise InputError(f"{path}: {suffix} workbooks cannot be read. Save it as .xlsx or CSV.")
         with delimited.scan(path, encoding, MAX_BYTES) as found:
             columns = found.rows.collect().get_columns()
         return _trimmed(origin, found.header, columns, found.first_row, False, found.separator)
+
+
+def _codec(encoding: str | None) -> str | None:
+    """The standard name of an encoding, which other libraries know too."""
+    try:
+        return encoding and codecs.lookup(encoding).name
+    except LookupError as error:
+        raise InputError(f"Unknown encoding {encoding!r}. Try cp1252 or latin-1.") from error
 
 
 def check_size(path: Path, limit: int) -> None:

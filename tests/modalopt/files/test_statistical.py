@@ -112,3 +112,13 @@ def test_spss_names_its_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(mo.ModaloptError, match=r"pip install .*readstat"):
         mo.read(path)
+
+
+def test_text_in_another_encoding(tmp_path):
+    path = write(pd.DataFrame({"town": ["Ume?", "Lund"], "x": [1.5, 2]}), tmp_path / "a.xpt")
+    path.write_bytes(path.read_bytes().replace(b"Ume?", b"Ume\xe5"))
+    with pytest.raises(InputError, match="option encoding"):
+        mo.read(path)
+    with pytest.raises(InputError, match="Unknown encoding"):
+        mo.read(path, encoding="swedish")
+    assert mo.read(path, encoding="latin-1").units == ("Ume\u00e5", "Lund")
