@@ -47,6 +47,7 @@ tables <- list(
     fuel = c("{Gas, 0.3; Oil, 0.7}", "{Gas, 1}")
   ),
   pairs = frame(LB_x = c(1.5, 3), UB_x = c(2.5, 4), group = factor(c(20, 10))),
+  sides = frame(team = c("a", "b"), x_l = c(1, 2), x_u = c(2, 6), volume_l = c(7, 8)),
   types = frame(
     town = c("K\u00f6ln", iconv("Malm\u00f6", "UTF-8", "latin1"), "NA"),
     rank = 3:1,
