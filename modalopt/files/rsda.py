@@ -91,7 +91,7 @@ def _stated_width(sheet: "Sheet", kind: str, at: int, stop: int) -> int:
     """The number of bins or categories, which column `at` repeats in every row."""
     if at >= stop:
         return 0
-    stated = sheet.text(at).cast(pl.Int64, strict=False).unique()
+    stated = sheet.text(at).str.replace(r"[.,]0+$", "").cast(pl.Int64, strict=False).unique()
     if len(stated) == 1 and stated[0] is not None:
         return int(stated[0])
     if kind == "S":  # Each row may state the size of its own set.

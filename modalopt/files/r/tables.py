@@ -172,10 +172,19 @@ def _converted(
             )
         header.append(title)
         found.append(column)
+    header = _with_sides_spelled_out(header)
     if not found or (_only_count(units) and not always_named and _may_name_units(header, found[0])):
         return header, found
     names = pl.Series(units, dtype=pl.String) if units else pl.int_range(1, count + 1, eager=True)
     return ["", *header], [names, *found]
+
+
+def _with_sides_spelled_out(header: list[str]) -> list[str]:
+    """dataSDA calls the bounds of an interval `x_l` and `x_u`."""
+    stems = {name.removesuffix("_l") for name in header if name.endswith("_l")}
+    paired = stems & {name.removesuffix("_u") for name in header if name.endswith("_u")}
+    renamed = {f"{stem}_{side[0]}": f"{stem}_{side}" for stem in paired for side in ("lower", "upper")}
+    return [renamed.get(name, name) for name in header]
 
 
 def _only_count(row_names: list[str]) -> bool:

@@ -45,7 +45,14 @@ def test_separators_corners_and_quotes(saved, separator, corner, quote):
 
 
 @pytest.mark.parametrize(
-    "text", [TEXT.replace(".", ","), TEXT.replace("$I", "$i"), "Trees\n\n" + TEXT, TEXT.replace(";", " ; ")]
+    "text",
+    [
+        TEXT.replace(".", ","),
+        TEXT.replace("$I", "$i"),
+        TEXT.replace("$H;2;", "$H;2.0;"),
+        "Trees\n\n" + TEXT,
+        TEXT.replace(";", " ; "),
+    ],
 )
 def test_as_people_save_it(saved, text):
     check(mo.read(saved(text)))
