@@ -9,13 +9,14 @@ from contextlib import redirect_stdout
 from importlib import import_module
 
 from modalopt.cli.arguments import check_outputs, parser
+from modalopt.cli.layouts import attached
 from modalopt.cli.output import Output, printable
 from modalopt_solvers.errors import ModaloptError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit codes: 0 done, 1 certificate rejected, 2 bad input, 130 interrupted with nothing to show."""
-    options = parser().parse_args(arguments)
+    options = parser().parse_args(attached(sys.argv[1:] if arguments is None else arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if vars(options).get("log"):

@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 
+from modalopt.cli.common import add_reading
 from modalopt.cli.output import Output, live
-from modalopt.cli.rows import add_aggregation, aggregate_rows
+from modalopt.cli.rows import aggregate_rows
 from modalopt.files.writing import write
 
 
@@ -14,5 +15,5 @@ def run(options: Namespace) -> Output:
         write(table, options.output, form=options.form)
     output = Output({"units": len(table), "variables": len(table.variables), "output": options.output})
     output.add(f"{len(table):,} units and {len(table.variables)} variables written to {options.output}")
-    add_aggregation(output, table, skipped)
+    add_reading(output, table, skipped)
     return output

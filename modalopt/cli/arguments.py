@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from modalopt import __version__
+from modalopt.cli.layouts import add_layout_options
 from modalopt_solvers.errors import InputError
 
 INPUTS = ("table", "rows", "problem", "model", "labels", "groups", "plugin")
@@ -29,7 +30,7 @@ def parser() -> ArgumentParser:
         sub.add_argument("--json", action="store_true", help="print one JSON object")
         return sub
 
-    table = "a table of distributions (CSV, TSV, Parquet, xlsx or RData), or raw rows with --by and --values"
+    table = "a table of distributions (CSV, Parquet, xlsx, R, Stata, SPSS or SAS), or raw rows with --by and --values"
     labels = {
         "metavar": "FILE_OR_COLUMN",
         "help": "a file with the columns unit and label, or a column of the table",
@@ -182,7 +183,7 @@ def _fitting(sub: Any, ratio: bool) -> None:
 def _reading(sub: Any) -> None:
     group = sub.add_argument_group("reading the table")
     _incomplete(group)
-    group.add_argument("--unit", metavar="COL", help="the column of unit names")
+    add_layout_options(group)
     group.add_argument(
         "--ignore", metavar="COL", action="append", default=[], help="a column that is no variable; repeats"
     )

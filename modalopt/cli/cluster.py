@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from modalopt.cli.common import (
     add_labels,
+    add_reading,
     add_results,
     read_table,
     save_certificate,
@@ -11,7 +12,6 @@ from modalopt.cli.common import (
     verify_command,
 )
 from modalopt.cli.output import Output, live
-from modalopt.cli.rows import add_aggregation
 from modalopt.clustering.model import KMeansModel
 from modalopt.clustering.search import Partition
 from modalopt.problems.kmeans import KMeansProblem
@@ -42,7 +42,7 @@ def run(options: Namespace) -> Output:
         ["variable", "Q"],
         ([name, f"{split.quality_by_variable[j]:.4f}"] for j, name in enumerate(table.variables)),
     )
-    add_aggregation(output, table, skipped)
+    add_reading(output, table, skipped)
     save_certificate(output, result.certificate, options.certificate)
     if options.save:
         model.save(options.save)

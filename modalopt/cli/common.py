@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from modalopt.cli.output import Output
-from modalopt.cli.rows import aggregate_rows, recipe_options, recipe_words
+from modalopt.cli.rows import ONLY_FOR_TABLES, add_aggregation, aggregate_rows, recipe_options, recipe_words
+from modalopt.data.options import flags
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.result import Result
 
 if TYPE_CHECKING:
     from modalopt.data.table import ModalTable
 
-READING = ("drop_incomplete", "unit", "ambiguous", "decimal", "encoding", "sheet")
+READING = (*ONLY_FOR_TABLES, "decimal", "encoding", "drop_incomplete")
 
 
 def read_table(options: Namespace, skipped: dict[str, int] | None = None) -> "ModalTable":
@@ -24,6 +25,19 @@ def read_table(options: Namespace, skipped: dict[str, int] | None = None) -> "Mo
         return aggregate_rows(options.table, options, _label_columns(options), skipped)
     labels = [*_label_columns(options), *options.ignore]
     return read(options.table, labels=labels, **{name: getattr(options, name) for name in READING})
+
+
+def add_reading(output: Output, table: "ModalTable | None", skipped: Mapping[str, int] | None = None) -> None:
+    """How the command's table, if it has one, was read or made from raw rows."""
+    if table is None:
+        return
+    reading = table.reading
+    if table.recipe is not None:
+        variables, keys = ", ".join(table.variables), " and ".join(map(repr, table.recipe.by))
+        reading = f"{variables}: raw rows, grouped by {keys}."
+    output.data["reading"] = reading
+    output.add(f"Read as {reading}")
+    add_aggregation(output, table, skipped or {})
 
 
 def read_labels(source: str | None, table: "ModalTable", options: Namespace) -> Any:
@@ -86,14 +100,14 @@ def verify_command(options: Namespace) -> list[str] | None:
     given = vars(options) | {"data": vars(options).get("table")}
     certificate = f"./{options.certificate}" if options.certificate.startswith("-") else options.certificate
     words = ["modalopt", "verify", certificate]
-    words += [f"--{name}={given[name]}" for name in ("data", "labels", *READING[1:]) if given.get(name)]
+    words += [f"--{name}={given[name]}" for name in ("data", "labels") if given.get(name)]
+    reading = flags({name: given.get(name) for name in READING})
+    words += [flag if value is None else f"{flag}={value}" for flag, value in reading]
     if recipe_options(options):
         words += recipe_words(options)
     else:
         no_variables = [*_label_columns(options), *vars(options).get("ignore", ())]
         words += [f"--ignore={name}" for name in no_variables if name != given.get("labels")]
-    if given.get("drop_incomplete"):
-        words.append("--drop-incomplete")
     return words
 
 

@@ -4,9 +4,8 @@ from argparse import Namespace
 
 import numpy as np
 
-from modalopt.cli.common import read_table
+from modalopt.cli.common import add_reading, read_table
 from modalopt.cli.output import Output, live
-from modalopt.cli.rows import add_aggregation
 from modalopt.geometry.statistics import barycenter, covariance
 
 MOST_SHOWN = 12
@@ -45,7 +44,7 @@ def run(options: Namespace) -> Output:
             for j, (name, row) in enumerate(zip(names, correlation, strict=True), 1)
         )
         output.add("Correlations", ["", *(f"{j + 1:5}" for j in range(len(names)))], rows)
-    add_aggregation(output, table, skipped)
+    add_reading(output, table, skipped)
     if options.report:
         from modalopt.report.runs import describe_report
 

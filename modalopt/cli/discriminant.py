@@ -5,6 +5,7 @@ from argparse import Namespace
 from modalopt.classification.fitting import Fit
 from modalopt.classification.validation import CrossValidation, cross_validate, fit_with_ridge
 from modalopt.cli.common import (
+    add_reading,
     add_results,
     read_labels,
     read_table,
@@ -13,7 +14,6 @@ from modalopt.cli.common import (
     verify_command,
 )
 from modalopt.cli.output import Output, live
-from modalopt.cli.rows import add_aggregation
 from modalopt.data.table import ModalTable
 from modalopt.problems.discriminant import DiscriminantResult
 from modalopt_solvers.arrays import Array
@@ -38,7 +38,7 @@ def run(options: Namespace) -> Output:
     output = describe_fit(table, labels, fit, ridge)
     if validation:
         add_validation(output, validation, f"{options.cv} folds")
-    add_aggregation(output, table, skipped)
+    add_reading(output, table, skipped)
     save_certificate(output, fit.certificate, options.certificate)
     if options.save:
         fit.classifier.save(options.save)

@@ -3,12 +3,12 @@
 from argparse import Namespace
 from contextlib import suppress
 
-from modalopt.cli.common import add_labels, read_table
+from modalopt.cli.common import add_labels, add_reading, read_table
 from modalopt.cli.output import Output
-from modalopt.cli.rows import add_aggregation, recipe_options, row_reading
+from modalopt.cli.rows import recipe_options, row_reading
 from modalopt.data.table import ModalTable
 from modalopt.files.assembly import MissingCellsError
-from modalopt.files.layouts.long import COLUMNS
+from modalopt.files.layouts.bound_rows import COLUMNS
 from modalopt.files.names import listed
 from modalopt.models import load_model
 from modalopt.prediction import FittedModel
@@ -21,7 +21,7 @@ def run(options: Namespace) -> Output:
     table = _new_units(model, options, skipped)
     labels = model.predict(table, allow_points=options.allow_points)
     add_labels(output, table.units, labels.tolist(), options.output, listed=True)
-    add_aggregation(output, table, skipped)
+    add_reading(output, table, skipped)
     return output
 
 

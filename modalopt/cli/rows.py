@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from modalopt.cli.output import Output
+from modalopt.data.options import flags
 from modalopt_solvers.errors import InputError
 
 if TYPE_CHECKING:
     from modalopt.data.table import ModalTable
 
 RECIPE = ("by", "values", "bins", "binning", "edges", "weight", "min_rows")
-ONLY_FOR_TABLES = ("unit", "ambiguous", "sheet")
+ONLY_FOR_TABLES = ("layout", "bounds", "tails", "columns", "unit", "ambiguous", "sheet")
 
 
 def recipe_options(options: Namespace) -> dict[str, Any]:
@@ -38,8 +39,8 @@ def recipe_words(options: Namespace) -> list[str]:
 def row_reading(options: Namespace) -> dict[str, Any]:
     """The options for reading raw rows that are no part of a recipe, as keywords for `aggregate`."""
     for name in ONLY_FOR_TABLES:
-        if vars(options).get(name) is not None:
-            raise InputError(f"--{name} is for a table of distributions, and not for raw rows. Leave it out.")
+        for flag, _ in flags({name: vars(options).get(name)}):
+            raise InputError(f"{flag} is for a table of distributions, and not for raw rows. Leave it out.")
     return {name: getattr(options, name) for name in ("drop_incomplete", "decimal", "encoding")}
 
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
 
-from modalopt.cli.common import read_labels, read_table
+from modalopt.cli.common import add_reading, read_labels, read_table
 from modalopt.cli.output import Output, live
 from modalopt.data.table import ModalTable
 from modalopt.verification import verify
@@ -29,6 +29,7 @@ def run(options: Namespace) -> Output:
         )
     output = Output(_figures(verdict) if options.json else {}, code=0 if verdict.valid else 1)
     add_verdict(output, verdict)
+    add_reading(output, table)
     return output
 
 

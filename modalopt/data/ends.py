@@ -6,6 +6,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -54,7 +55,7 @@ class Ends:
 
     @property
     def are_given(self) -> bool:
-        return self.bounds is not None or self.tails is not None
+        return self.bounds not in (None, (None, None)) or self.tails is not None
 
     def close(
         self, variables: Sequence[str], bins: Sequence[Bins], place: Callable[[int, str], str]
@@ -63,13 +64,11 @@ class Ends:
 
         `place(cell, variable)` names a cell in an error. Closed bins stay as they are, wherever they lie.
         """
-        if isinstance(self.bounds, Mapping) and (unknown := sorted(set(self.bounds) - set(variables))):
-            known = ", ".join(map(repr, variables[:20]))
-            raise InputError(f"bounds names {unknown[0]!r}, but the variables are {known}. Use one of those.")
+        self.check_names(variables)
         closed, done, examples = [], {}, {}
         first_problem = ""
         for name, given in zip(variables, bins, strict=True):
-            pair = self._pair_of(name)
+            pair = self.pair_of(name)
             found, example, steps = given, list(pair), []
             for side in (0, 1):
                 if not len(at := _open(found, side)):
@@ -88,9 +87,25 @@ class Ends:
             raise OpenEndError(f"{first_problem} {self._remedy(examples, len(variables))}")
         return closed, done
 
-    def _pair_of(self, variable: str) -> Pair:
-        pair = self.bounds.get(variable) if isinstance(self.bounds, Mapping) else self.bounds
-        return pair or (None, None)
+    def check_names(self, variables: Sequence[str]) -> None:
+        """Refuse bounds for a variable that the table does not have."""
+        if not isinstance(self.bounds, Mapping):
+            return
+        folded = set(map(str.casefold, variables))
+        if unknown := [name for name in self.bounds if name.casefold() not in folded]:
+            known = ", ".join(map(repr, variables[:20]))
+            raise InputError(f"bounds names {unknown[0]!r}, but the variables are {known}. Use one of those.")
+
+    def pair_of(self, variable: str) -> Pair:
+        """The bounds of a variable, under its exact name or else under that name in any letter case."""
+        if not isinstance(self.bounds, Mapping):
+            return self.bounds or (None, None)
+        return self.bounds.get(variable) or self._folded.get(variable.casefold(), (None, None))
+
+    @cached_property
+    def _folded(self) -> dict[str, Pair]:
+        named = self.bounds if isinstance(self.bounds, Mapping) else {}
+        return {name.casefold(): pair for name, pair in named.items()}
 
     def _remedy(self, examples: dict[str, Pair], variables: int) -> str:
         bounds: Bounds
@@ -115,9 +130,9 @@ class _Unclosed(Exception):
             label = bins.labels.get((lower, upper))
             subject = f"the bin {label!r}" if label else f"the bin [{lower:.15g}, {upper:.15g}]"
         elif side:
-            subject = f"the tail above the percentile {100 * (1 - bins.weight[at]):.6g}, {lower:.15g},"
+            subject = f"the tail after {lower:.15g}, which is percentile {100 * (1 - bins.weight[at]):.6g},"
         else:
-            subject = f"the tail below the percentile {100 * bins.weight[at]:.6g}, {upper:.15g},"
+            subject = f"the tail before {upper:.15g}, which is percentile {100 * bins.weight[at]:.6g},"
         super().__init__(f"{subject} {problem}")
         self.cell = int(bins.cell[at])
 
@@ -145,7 +160,8 @@ def _open(bins: Bins, side: int) -> Ints:
     """The bins that are open on this side. An infinite point is none of them."""
     outer, inner = _edges(bins, side)
     at = np.flatnonzero(outer == _OUTWARD[side] * np.inf)
-    return at[inner[at] != outer[at]]
+    found: Ints = at[inner[at] != outer[at]]
+    return found
 
 
 def _close_side(
@@ -167,7 +183,7 @@ def _close_side(
         if is_past.any():
             steps[0] += f" (clipped in {is_past.sum():,} of {len(at):,} units, whose percentiles pass that)"
     elif tails is None or np.isinf(inner[at]).any():
-        raise _Unclosed(bins, side, at[0], f"is unbounded {word}")
+        raise _Unclosed(bins, side, at[0], "is unbounded")
     elif tails == "extend":
         outer[at] += _OUTWARD[side] * _extension(bins, side, at)
         steps = [f"extended {word}"]

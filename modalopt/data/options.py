@@ -30,6 +30,8 @@ def flags(options: Mapping[str, Any]) -> list[tuple[str, str | None]]:
         flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
         if value is True:
             found.append((flag, None))
+        elif name == "unit" and value == []:
+            found.append(("--no-unit", None))
         elif value is not None and value is not False:
             found += [(flag, text) for text in _values(value)]
     return found

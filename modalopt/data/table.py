@@ -140,15 +140,39 @@ class ModalTable:
 
     @classmethod
     def from_cells(
-        cls, cells: Sequence[Sequence[Distribution]], *, units: Names = None, variables: Names = None
+        cls,
+        cells: Sequence[Sequence[object]],
+        *,
+        units: Names = None,
+        variables: Names = None,
+        bounds: Bounds = None,
+        tails: str | None = None,
     ) -> Self:
-        """One row of distributions per unit; kinds may be mixed."""
+        """One row per unit, of distributions or of anything else that `Distribution.of` takes, freely mixed.
+
+        `bounds` or `tails` closes open bins, as in `read`.
+        """
         names = _names(units, variables, len(cells), len(cells[0]) if len(cells) else 0)
+        ends = Ends.of(bounds, tails)
+        ends.check_names(names[1])
         for unit, row in zip(names[0], cells, strict=True):
-            if len(row) != len(names[1]) or not all(isinstance(cell, Distribution) for cell in row):
+            if len(row) != len(names[1]):
                 raise InputError(f"Unit {unit!r} must have {len(names[1])} cells, each a Distribution.")
-        by_variable = zip(*cells, strict=True)
-        return cls(tuple(Column.concatenate([cell.column for cell in row]) for row in by_variable), *names)
+
+        def column(cell: object, unit: str, variable: str) -> Column:
+            try:
+                return Distribution.of(cell, ends.pair_of(variable), tails=tails).column
+            except InputError as error:
+                problem = str(error).removeprefix("Distribution: ")
+                raise InputError(f"{place(unit, variable)}: {problem}") from error
+
+        columns = (
+            Column.concatenate(
+                [column(row[j], unit, variable) for unit, row in zip(names[0], cells, strict=True)]
+            )
+            for j, variable in enumerate(names[1])
+        )
+        return cls(tuple(columns), *names)
 
     @property
     def shape(self) -> tuple[int, int]:

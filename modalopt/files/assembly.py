@@ -1,18 +1,22 @@
-"""From the bins that a file holds to a checked table."""
+"""From the bins that a file holds to a checked table, which says how it was read."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
-import polars as pl
 
-from modalopt.data.column import Column
-from modalopt.data.table import ModalTable, place
-from modalopt_solvers.arrays import Bools, Floats, Ints
+from modalopt.data.bins import Bins
+from modalopt.data.ends import Ends, OpenEndError
+from modalopt.data.options import pasted
+from modalopt.data.table import ModalTable, checked_columns, place
+from modalopt_solvers.arrays import Bools, Ints
 from modalopt_solvers.errors import InputError
 
 MISSING_SHOWN = 12
+NAMES_SHOWN = 6
+"""The account of a reading names this many variables that were read alike, and this many ways of reading."""
 
 
 class MissingCellsError(InputError):
@@ -20,75 +24,100 @@ class MissingCellsError(InputError):
 
 
 @dataclass(frozen=True)
-class Bins:
-    """Bins in any order. A cell with no bin, or with a NaN, is missing."""
-
-    unit: Ints
-    variable: Ints
-    lower: Floats
-    upper: Floats
-    weight: Floats
+class Variable:
+    name: str
+    bins: Bins
+    description: str
+    """How it was read, such as "points"."""
 
 
 @dataclass(frozen=True)
 class Contents:
     """What a file holds, before its bins are checked."""
 
-    bins: Bins
+    variables: list[Variable]
     units: list[str]
-    variables: list[str]
     annotations: Mapping[str, list[str]]
+    notes: Sequence[str] = ()
+    """What else there is to say about the reading, in sentences."""
+    question: str | None = None
+    """What the user must still settle. It waits, so that one message can also ask about open ends."""
 
-    def table(self, drop_incomplete: bool) -> ModalTable:
-        for kind, found in (("unit", self.units), ("variable", self.variables)):
+    def table(self, drop_incomplete: bool, ends: Ends) -> ModalTable:
+        names = [variable.name for variable in self.variables]
+        bins = [variable.bins for variable in self.variables]
+        if self.question:
+            try:
+                ends.close(names, bins, lambda i, name: place(self.units[i], name))
+            except OpenEndError as error:
+                raise InputError(f"{self.question} {error}") from error
+            raise InputError(self.question)
+        for kind, found in (("unit", self.units), ("variable", names)):
             if len(set(found)) < len(found):
-                series = pl.Series(found)
-                repeated = series.filter(series.is_duplicated())[0]
+                repeated = next(name for name, count in Counter(found).items() if count > 1)
                 raise InputError(f"The {kind} name {repeated!r} is repeated. Rename or delete one.")
-        bins, p = self.bins, len(self.variables)
-        narrow = bins.variable.astype(np.min_scalar_type(p))  # numpy sorts short integers in linear time.
-        order = np.argsort(narrow, kind="stable")
-        by_variable = np.split(order, np.bincount(bins.variable, minlength=p).cumsum()[:-1])
-        complete = self._complete_units(by_variable, drop_incomplete)
-        kept, renumbered = np.flatnonzero(complete).tolist(), complete.cumsum() - 1
-        units = tuple(self.units[i] for i in kept)
-        columns = []
-        for name, at in zip(self.variables, by_variable, strict=True):
-            at = at if len(kept) == len(complete) else at[complete[bins.unit[at]]]
-            numbers = bins.lower[at], bins.upper[at], bins.weight[at]
-            where = partial(_place, units, name)
-            columns.append(Column.from_bins(renumbered[bins.unit[at]], *numbers, len(units), where))
-        notes = {name: tuple(text[i] for i in kept) for name, text in self.annotations.items()}
-        return ModalTable(tuple(columns), units, tuple(self.variables), notes)
+        complete = self._complete_units(drop_incomplete)
+        notes = list(self.notes)
+        if not complete.all():
+            renumbered = complete.cumsum() - 1
+            bins = [own.take(complete[own.cell]) for own in bins]
+            bins = [replace(own, cell=renumbered[own.cell]) for own in bins]
+            notes.append(f"Left out as incomplete: {(~complete).sum():,} of {len(complete):,} units.")
+        kept = complete.tolist()
+        units = tuple(compress(self.units, kept))
+        annotations = {name: tuple(compress(text, kept)) for name, text in self.annotations.items()}
+        columns, closed = checked_columns(bins, units, names, ends)
+        reading = " ".join([self._account(closed), *notes])
+        return ModalTable(columns, units, tuple(names), annotations, reading=reading)
 
-    def _complete_units(self, by_variable: list[Ints], drop_incomplete: bool) -> Bools:
-        bins, n, p = self.bins, len(self.units), len(self.variables)
-        unknown = np.isnan(bins.lower) | np.isnan(bins.upper) | np.isnan(bins.weight)
+    def _account(self, closed: Mapping[str, str]) -> str:
+        """Such as "age: 21 bins from '0-4' to '100+', closed above at 110; employed: points."."""
+        alike: defaultdict[str, list[str]] = defaultdict(list)
+        for variable in self.variables:
+            how = filter(None, (variable.description, closed.get(variable.name)))
+            alike[", ".join(how)].append(variable.name)
+        parts = [f"{_few(names, ', ')}: {how}" for how, names in alike.items()]
+        return _few(parts, "; ") + "."
+
+    def _complete_units(self, drop_incomplete: bool) -> Bools:
+        n, p = len(self.units), len(self.variables)
         cells = np.zeros(n, np.int64)
-
-        def present(at: Ints) -> Ints:
-            units = bins.unit[at]
-            runs = units[np.diff(units, prepend=-1) != 0]
-            return np.setdiff1d(runs, units[unknown[at]]) if unknown[at].any() else runs
-
-        for at in by_variable:
-            cells[present(at)] += 1  # A repeated index counts once.
+        for variable in self.variables:
+            cells[_present(variable.bins)] += 1  # A repeated index counts once.
         complete: Bools = cells == p
         if complete.all() or (drop_incomplete and complete.any()):
             return complete
         first = np.flatnonzero(~complete)[:MISSING_SHOWN]
-        absent = np.array([~np.isin(first, present(at)) for at in by_variable]).T
+        absent = np.array([~np.isin(first, _present(variable.bins)) for variable in self.variables]).T
         shown = [
-            place(self.units[first[i]], self.variables[j]) for i, j in np.argwhere(absent)[:MISSING_SHOWN]
+            place(self.units[first[i]], self.variables[j].name)
+            for i, j in np.argwhere(absent)[:MISSING_SHOWN]
         ]
         raise missing_cells(shown, n * p - int(cells.sum()), complete)
+
+
+def _present(bins: Bins) -> Ints:
+    """The cells that have bins and no NaN, some of them more than once."""
+    unknown = np.isnan(bins.lower) | np.isnan(bins.upper) | np.isnan(bins.weight)
+    return np.setdiff1d(bins.cell, bins.cell[unknown]) if unknown.any() else bins.cell
+
+
+def _few(parts: list[str], separator: str) -> str:
+    shown = separator.join(parts[:NAMES_SHOWN])
+    return shown if len(parts) <= NAMES_SHOWN else f"{shown} and {len(parts) - NAMES_SHOWN:,} more"
+
+
+def positions_by_code(codes: Ints, size: int) -> list[Ints]:
+    """For each code below `size`, the positions that have it, in order."""
+    narrow = codes.astype(np.min_scalar_type(size))  # numpy sorts short integers in linear time.
+    return np.split(np.argsort(narrow, kind="stable"), np.bincount(codes, minlength=size).cumsum()[:-1])
 
 
 def missing_cells(shown: list[str], count: int, complete: Bools, cause: str = "") -> InputError:
     """The error for `count` missing cells, of which `shown` names the first. `complete` has an entry per unit."""
     if complete.any():
         remedy = (
-            "Fill them in, or set the option drop_incomplete (--drop-incomplete) to leave out "
+            f"Fill them in, or set the option {pasted(drop_incomplete=True)} to leave out "
             f"{len(complete) - complete.sum():,} of {len(complete):,} units."
         )
     else:
@@ -97,7 +126,3 @@ def missing_cells(shown: list[str], count: int, complete: Bools, cause: str = ""
     return MissingCellsError(
         f"{count:,} {'cell is' if count == 1 else 'cells are'} missing{cause}: {places}. {remedy}"
     )
-
-
-def _place(units: tuple[str, ...], variable: str, i: int) -> str:
-    return place(units[i], variable)

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from modalopt.data.table import ModalTable
-from modalopt.files.layouts.long import encode, per_unit
+from modalopt.files.layouts.units import encode, per_unit
 from modalopt.files.names import listed, matches
 from modalopt.files.sheet import Sheet, load
 from modalopt_solvers.errors import InputError

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import polars as pl
 
+from modalopt.data.options import pasted
 from modalopt.files import typed
 from modalopt.files.names import quoted
 from modalopt_solvers.errors import InputError
@@ -22,6 +23,7 @@ GROUPING_SPACES = " \u00a0\u202f'\u2019"
 OTHER = {".": ",", ",": "."}
 FIRST_CELLS = 64
 """Most columns show their mark within this many cells, which spares a search of the rest."""
+SET_DECIMAL = f"the option {pasted(decimal='.')} or {pasted(decimal=',')}"
 _MARK_BY_SEPARATOR = {",": ".", ";": ","}
 
 
@@ -48,7 +50,7 @@ def conflict(one: str, other: str) -> InputError:
     """The error for two cited cells that no one mark can read."""
     return InputError(
         f"{one} and {other} have different decimal marks. Use one mark throughout, or, if one of the two "
-        "is a code and no number, set the option decimal to '.' or ','."
+        f"is a code and no number, set {SET_DECIMAL}."
     )
 
 
@@ -137,6 +139,5 @@ class Survey:
 
 def _doubt(cell: str) -> InputError:
     return InputError(
-        f"{cell} may be a decimal, or a whole number with a thousands separator. Set the option decimal to "
-        "'.' or ','."
+        f"{cell} may be a decimal, or a whole number with a thousands separator. Set {SET_DECIMAL}."
     )

@@ -5,12 +5,14 @@ All cells of a table are parsed together, as one series of text.
 
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import compress
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from modalopt.data.column import Column
+from modalopt.data.options import pasted
 from modalopt.files import marks, typed
 from modalopt.files.marks import Evidence, Place
 from modalopt.files.names import as_text, quoted
@@ -28,7 +30,8 @@ _THREE_COMMAS = r"^(.[+-]?[0-9]+,[0-9]+),([+-]?[0-9]+,[0-9]+[\])\[])$"
 """An interval such as `[1,5,2,5]`, in which only the middle comma can part the bounds."""
 _PAIR_PROBLEM = (
     "may be an interval, or one number with a decimal comma or a thousands separator. Set the option "
-    "ambiguous to 'interval' or 'number', or the option decimal to ','"
+    f"{pasted(ambiguous='interval')} for the first. For the second, set the option {pasted(decimal=',')} if "
+    f"the comma is a decimal one, and otherwise {pasted(ambiguous='number', decimal='.')}"
 )
 
 
@@ -137,14 +140,15 @@ class Cells:
         """Whether each column has a cell of one of these kinds."""
         return np.asarray(np.isin(self.kinds, kinds).any(axis=1))
 
-    def resolve(self, ambiguous: str | None, numerals: Numerals, place: Place) -> None:
+    def resolve(self, names: list[str], ambiguous: str | None, numerals: Numerals, place: Place) -> None:
         """Decide each cell with two readings from the options and its column. Refuse what stays unread."""
-        self._refuse(
-            Kind.TEXT,
-            place,
-            "is not a number, an interval such as [1.5, 2] or bins such as {[0, 1), 0.25; [1, 3], 0.75}. "
-            "Correct it, or name its column in the option labels if it is no variable",
-        )
+        for name in compress(names, self.having(Kind.TEXT)):
+            self._refuse(
+                Kind.TEXT,
+                place,
+                "is not a number, an interval such as [1.5, 2] or bins such as {[0, 1), 0.25; [1, 3], 0.75}. "
+                f"Correct it, or, if its column is no variable, set the option {pasted(labels=[name])}",
+            )
         self._resolve_commas(ambiguous, numerals, place)
         if ambiguous in ("set", "atom"):
             self._decide(Kind.SET_OR_ATOM, Kind.SET if ambiguous == "set" else Kind.BINS)
@@ -154,8 +158,8 @@ class Cells:
         self._refuse(
             Kind.SET_OR_ATOM,
             place,
-            "may be a set of two values, or an atom and its weight. Set the option ambiguous to 'set' or "
-            "'atom'",
+            "may be a set of two values, or an atom and its weight. Set the option "
+            f"{pasted(ambiguous='set')} or {pasted(ambiguous='atom')}",
         )
 
     def _resolve_commas(self, ambiguous: str | None, numerals: Numerals, place: Place) -> None:
@@ -177,9 +181,7 @@ class Cells:
         self._settle_mark(numerals, place)
         if numerals.mark is None and semicolons:
             self._refuse(pair, place, _PAIR_PROBLEM)
-            self._refuse_cells(
-                self._commas.cells, place, "may have decimal commas. Set the option decimal to '.' or ','"
-            )
+            self._refuse_cells(self._commas.cells, place, f"may have decimal commas. Set {marks.SET_DECIMAL}")
         self._decide(pair, Kind.NUMBER if numerals.mark == "," else Kind.INTERVAL)
         if numerals.mark == ",":
             self.kinds.flat[self._commas.cells] = self._commas.kinds
@@ -194,7 +196,8 @@ class Cells:
         }
         if numerals.mark is not None:
             problem = (
-                f"is not written with the decimal mark {numerals.mark!r}. Correct it, or the option decimal"
+                f"is not written with the decimal mark {numerals.mark!r}. Correct it, or set the option "
+                f"{pasted(decimal=marks.OTHER[numerals.mark])}"
             )
             self._refuse_cells(showing[marks.OTHER[numerals.mark]], place, problem)
             return

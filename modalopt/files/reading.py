@@ -1,55 +1,97 @@
-"""`read`: a table from any form, in any container."""
+"""`read`: a table in any layout, from any container."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from os import PathLike
 from pathlib import Path
 
+from modalopt.data.ends import Bounds, Ends
+from modalopt.data.index import index_of
 from modalopt.data.table import ModalTable
-from modalopt.files import histdawass
-from modalopt.files.layouts.long import is_long, read_long
-from modalopt.files.layouts.wide import read_wide
+from modalopt.files import layouts, parquet
+from modalopt.files.layouts.headings import flattened
+from modalopt.files.layouts.request import Request, found_columns, found_roles
 from modalopt.files.names import LABEL_PREFIX, matches
 from modalopt.files.notation import READINGS
-from modalopt.files.sheet import load
+from modalopt.files.sheet import PARQUET, Sheet, load
 from modalopt_solvers.errors import check_choice
 
 
 def read(
     source: object,
     *,
+    layout: str | None = None,
+    bounds: Bounds = None,
+    tails: str | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    unit: str | Sequence[str] | None = None,
     drop_incomplete: bool = False,
     labels: str | Iterable[str] = (),
-    unit: str | None = None,
     ambiguous: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> ModalTable:
-    """Read a table from CSV, TSV, Parquet, xlsx or RData, or from a pandas or polars frame.
+    """Read a table from a file, or from a pandas or polars frame. Its `reading` says how it was understood.
 
-    The long form, cell notation, column pairs and plain numbers are told apart by themselves.
+    Bands, percentiles, long tables, cell notation, column pairs and plain numbers are told apart by themselves.
 
     Args:
+        layout: overrides the guess: "points", "cells", "intervals", "bins", "buckets", "quantiles", "counts",
+            "normal", "wide" or "long".
+        bounds: `(low, high)`, or a dict of them by variable, which closes open bins and missing tails. Either
+            may be None.
+        tails: "clip" puts the mass beyond the outer percentiles on them; "extend" continues the outer slopes.
+        columns: the roles of a long table's columns, such as `{"bin": "age", "weight": "2015"}`. The other
+            roles are "variable", "lower", "upper", "le", "level" and "value".
+        unit: the column of unit names, or a list of columns whose values together name a unit. With an empty
+            list, the units are numbered.
         drop_incomplete: leave out the units that have a missing cell, instead of refusing them.
         labels: columns to keep as annotations even if they hold numbers.
-        unit: the column of unit names, where it is not found by itself.
         ambiguous: whether `155,157` is an "interval" or a "number", or `{1, 2}` a "set" or an "atom".
         decimal: the decimal mark, "." or ",", where the file does not show it.
         encoding: of a text file that is not UTF-8.
-        sheet: the sheet of a workbook, or the object of an RData file, where there are several.
+        sheet: the sheet of a workbook, or the object of an R file, where there are several.
     """
+    if layout is not None:
+        check_choice("layout", layout, layouts.NAMES)
     if ambiguous is not None:
         check_choice("ambiguous", ambiguous, READINGS)
-    if isinstance(source, str | PathLike) and Path(source).suffix.lower() in histdawass.SUFFIXES:
-        return histdawass.read_math(Path(source), sheet).table(drop_incomplete)
-    found = load(source, encoding, sheet)
-    marked = {j for j, name in enumerate(found.header) if name.startswith(LABEL_PREFIX)}
-    for name in [labels] if isinstance(labels, str) else labels:
-        if not matches(found.header, LABEL_PREFIX + name):
-            marked.add(found.find(name))
-    if is_long(found.header):
-        contents = read_long(found, decimal, unit, marked)
-    else:
-        contents = read_wide(found, decimal, unit, marked, ambiguous)
+    if decimal is not None:
+        check_choice("decimal", decimal, (".", ","))
+    ends = Ends.of(bounds, tails)
+    found = load(source, encoding, sheet, decimal)
+    if layout != "points":
+        found = flattened(found)
+    request = Request(
+        layout=layout,
+        units=None if unit is None else found_columns(found, unit),
+        roles=found_roles(found, columns),
+        labels=_label_columns(found, [labels] if isinstance(labels, str) else labels),
+        index=_index_width(source, found.header),
+        ends=ends,
+        drop_incomplete=drop_incomplete,
+        decimal=decimal,
+        ambiguous=ambiguous,
+    )
+    contents = layouts.contents(found, request)
     del found  # The text of a large file takes more room than its table.
-    return contents.table(drop_incomplete)
+    return contents.table(drop_incomplete, ends)
+
+
+def _label_columns(sheet: Sheet, names: Iterable[str]) -> frozenset[int]:
+    marked = {j for j, name in enumerate(sheet.header) if name.startswith(LABEL_PREFIX)}
+    unmarked = (name for name in names if not matches(sheet.header, LABEL_PREFIX + name))
+    return frozenset(marked.union(map(sheet.find, unmarked)))
+
+
+def _index_width(source: object, header: list[str]) -> int:
+    """How many of the first columns are the named levels of a pandas index, in a frame or a Parquet file."""
+    names: Iterable[object] = ()
+    if (index := index_of(source)) is not None:
+        names = index.names
+    elif isinstance(source, str | PathLike) and Path(source).suffix.lower() in PARQUET:
+        levels, saved = parquet._pandas_index(Path(source))
+        names = [level["name"] if isinstance(level, dict) else saved.get(level) for level in levels]
+    named = {str(name) for name in names if name is not None}
+    return len(list(takewhile(named.__contains__, header)))

@@ -11,8 +11,8 @@ import polars as pl
 
 from modalopt.data.column import Column
 from modalopt.data.table import ModalTable
-from modalopt.files.layouts.long import COLUMNS, is_long
-from modalopt.files.layouts.wide import column_pairs
+from modalopt.files.layouts import are_claimed
+from modalopt.files.layouts.bound_rows import COLUMNS, is_long
 from modalopt.files.names import LABEL_PREFIX, guarded, listed
 from modalopt.files.notation import format_cells
 from modalopt.files.sheet import PARQUET
@@ -92,8 +92,9 @@ def _cells(table: ModalTable) -> pl.DataFrame:
         raise InputError(
             f"The variable names {listed(header[1:])} would be misread as cells. Use the long form."
         )
-    sides = {j for pair in column_pairs(dict(enumerate(table.variables))) for j in pair}
-    cells = (format_cells(column, bare_points=j not in sides) for j, column in enumerate(table.columns))
+    # No layout takes a column of intervals for a bin, a percentile or a bound, whatever it is called.
+    bare_points = not are_claimed(list(table.variables))
+    cells = (format_cells(column, bare_points) for column in table.columns)
     notes = {LABEL_PREFIX + name: pl.Series(text) for name, text in table.annotations.items()}
     return pl.DataFrame(
         {"unit": pl.Series(table.units), **dict(zip(table.variables, cells, strict=True)), **notes}

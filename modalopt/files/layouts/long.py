@@ -1,70 +1,169 @@
-"""The long form: one row per bin."""
+"""Long tables, with one row per bin, value or level. A layout finds the roles; units and variables are found here."""
+
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from modalopt.data.options import pasted
 from modalopt.data.table import place
-from modalopt.files.assembly import Bins, Contents
+from modalopt.files.assembly import Contents, Variable, positions_by_code
+from modalopt.files.layouts.amounts import undecorated
+from modalopt.files.layouts.roles import Match, Rows, Table
+from modalopt.files.layouts.units import encode, named_by, per_unit, telling_apart, unit_names, unit_question
 from modalopt.files.names import LABEL_PREFIX, listed, matches
 from modalopt.files.parquet import PANDAS_INDEX
 from modalopt.files.sheet import Sheet
 from modalopt_solvers.arrays import Ints
 from modalopt_solvers.errors import InputError
 
-COLUMNS = ("unit", "variable", "lower", "upper", "weight")
+_VARIABLES = "metric|measure|indicator|feature|parameter|target|subject"
+"""Headers that name the variable, where an earlier column is left to name the unit."""
 
 
-def is_long(header: list[str]) -> bool:
-    """Whether the header is meant as the long form, even if it lacks a column."""
-    found = {name for name in COLUMNS if matches(header, name)}
-    return ("variable" in found and len(found - {"weight"}) > 1) or found >= {"lower", "upper"}
-
-
-def read_long(sheet: Sheet, decimal: str | None, unit_column: str | None, labels: set[int]) -> Contents:
+def read_long(table: Table, match: Match) -> Contents:
     """Further columns are annotations if they are constant within each unit, and are otherwise left out."""
-    weighted = bool(matches(sheet.header, "weight"))
-    used = [sheet.find(name) for name in (unit_column or "unit", *COLUMNS[1 : 4 + weighted])]
-    unit, units = encode(sheet.required_text(used[0], "unit"))
-    variable, variables = encode(sheet.required_text(used[1], "variable"))
+    table, match = _kept_rows(table, match)
+    sheet, request, header = table.sheet, table.request, table.sheet.header
+    used = [*match.positions, *match.measures, *match.other_roles]
+    variable_column = _variable_column(table, match, used)
+    if variable_column:
+        variable, variables = encode(sheet.required_text(variable_column[0], "variable"))
+    else:
+        variable, variables = np.zeros(len(sheet.rows), np.int64), [match.name]
+    named, question = _unit_columns(table, match, variable, [*used, *variable_column])
+    unit, units = encode(unit_names(sheet, named)) if named else (np.zeros(len(sheet.rows), np.int64), ["0"])
 
     def where(i: int) -> str:
         return f"{sheet.row(i)}. {place(units[unit[i]], variables[variable[i]])}"
 
-    lower, upper, *weight = sheet.numbers(used[2:], used[:2], decimal, where)
-    if not weighted:
-        repeats = (~pl.Series(unit * len(variables) + variable).is_first_distinct()).arg_true()
-        if len(repeats):
-            raise InputError(
-                f"{where(repeats[0])}: the cell has several rows, but there is no column 'weight' among "
-                f"{listed(sheet.header)}. Add one, or keep one interval per cell."
-            )
-    annotations = {}
+    asked = match.measures if match.codes is not None else [*match.positions, *match.measures]
+    if not match.is_own_form:
+        cleaned = [undecorated(column) if j in asked else column for j, column in enumerate(sheet.columns)]
+        sheet = replace(sheet, columns=cleaned)
+    names = [*named, *variable_column, *(j for j in match.positions if j not in asked)]
+    numbers = dict(zip(asked, sheet.numbers(asked, names, request.decimal, where), strict=True))
+    positions = [numbers[j] for j in match.positions] if match.codes is None else [match.codes]
+    measures = {header[j]: numbers[j] for j in match.measures} or {"": np.ones(len(unit))}
+    notes = [named_by(sheet, named), *match.notes]
+    annotations = _annotations(
+        table, unit, units, [*used, *variable_column, *(named if len(named) == 1 else ())]
+    )
+    if not named and len(measures) > 1:  # The table is a wide one turned on its side.
+        count, units, annotations = len(measures), list(measures), {}
+        unit, variable = np.repeat(np.arange(count), len(unit)), np.tile(variable, count)
+        positions = [np.tile(values, count) for values in positions]
+        measures, notes[0] = {"": np.concatenate(list(measures.values()))}, "Each column is a unit."
+
+    def read(name: str, at: Ints, measure: str) -> Variable:
+        if len(measures) > 1:
+            name = f"{name}_{measure}" if variable_column else measure
+        own = [values[at] for values in positions]
+        return Variable(
+            name, *match.bins(Rows(unit[at], own, measures[measure][at], lambda i: place(units[i], name)))
+        )
+
+    by_variable = zip(variables, positions_by_code(variable, len(variables)), strict=True)
+    found = [read(name, at, measure) for name, at in by_variable for measure in measures]
+    return Contents(found, units, annotations, notes, question)
+
+
+def _kept_rows(table: Table, match: Match) -> tuple[Table, Match]:
+    if match.kept is None or match.kept.all():
+        return table, match
+    sheet, kept = table.sheet, pl.Series(match.kept)
+    sheet = replace(
+        sheet, columns=[column.filter(kept) for column in sheet.columns], rows=sheet.rows.filter(kept)
+    )
+    codes = None if match.codes is None else match.codes[match.kept]
+    return Table(sheet, table.request), replace(match, codes=codes)
+
+
+def _variable_column(table: Table, match: Match, used: list[int]) -> list[int]:
+    if table.given("variable"):
+        return table.given("variable")
+    if match.is_own_form:
+        return [table.sheet.find("variable")]
+    if own := [j for j in table.named("variable") if j not in used]:
+        return own[:1]
+    for j in table.named(_VARIABLES):
+        is_named_before = table.request.units or any(
+            k < j and k not in used and table.is_key(k) for k in table.free
+        )
+        if j not in used and is_named_before and not table.holds_numbers(j):
+            return [j]
+    return []
+
+
+def _unit_columns(
+    table: Table, match: Match, variable: Ints, used: list[int]
+) -> tuple[list[int], str | None]:
+    """The columns that name the units, and a question if the given or the first one leaves rows alike."""
+    sheet, named = table.sheet, table.request.units
+    if match.is_own_form and named is None:
+        named = [sheet.find("unit")]
+    if match.is_own_form and match.measures:
+        return named or [], None
+    # An unnamed first column whose cells all differ only counts the rows.
+    others = [j for j in table.free if j not in used and (sheet.header[j] or not _is_distinct(sheet, j))]
+    keys = sorted(filter(table.is_key, others), key=lambda j: j not in matches(sheet.header, "unit"))
+    varying = [j for j in keys if sheet.columns[j].n_unique() > 1]
+    if named is None:
+        named = (varying or keys)[:1]
+    cells = [pl.Series("variable", variable), *(sheet.text(j).alias(str(j)) for j in named)]
+    if not match.measures and not match.may_repeat:
+        return _one_row_per_cell(table, match, named, pl.DataFrame(cells), varying)
+    rows = pl.DataFrame([*cells, *(sheet.columns[j].alias(str(j)) for j in match.positions)])
+    if rows.n_unique() == len(rows) or (match.may_repeat and table.request.units is not None):
+        return named, None
+    codes = [j for j in others if j not in keys and sheet.columns[j].n_unique() * 2 <= len(rows)]
+    more = telling_apart(sheet, rows, [j for j in (*varying, *codes) if j not in named])
+    if more:
+        return [*named, *more], unit_question(sheet, [*named, *more])
+    if match.may_repeat:
+        return named, None
+    raise InputError(
+        f"{sheet.row(_first_repeat(rows))} has the same unit and the same "
+        f"{listed([sheet.header[j] for j in match.positions])} as a row above. Delete one, or name all the "
+        f"columns that tell units apart, as in {pasted(unit=['town', 'sex'])}."
+    )
+
+
+def _one_row_per_cell(
+    table: Table, match: Match, named: list[int], cells: pl.DataFrame, varying: list[int]
+) -> tuple[list[int], str | None]:
+    sheet = table.sheet
+    if cells.n_unique() == len(cells):
+        return named, None
+    more = None if match.is_own_form else telling_apart(sheet, cells, [j for j in varying if j not in named])
+    if more:
+        return [*named, *more], unit_question(sheet, [*named, *more])
+    example = [sheet.header[j] for j in table.quantities(match.positions)] or ["NAME"]
+    raise InputError(
+        f"{sheet.row(_first_repeat(cells))}: the cell has several rows, but there is no column 'weight' among "
+        f"{listed(sheet.header)}. Add one, or say which it is, as in {pasted(columns={'weight': example[0]})}, or "
+        "keep one interval per cell."
+    )
+
+
+def _is_distinct(sheet: Sheet, j: int) -> bool:
+    return sheet.columns[j].n_unique() == len(sheet.rows)
+
+
+def _first_repeat(rows: pl.DataFrame) -> int:
+    return int((~rows.select(pl.struct(pl.all()).is_first_distinct()).to_series()).arg_true()[0])
+
+
+def _annotations(table: Table, unit: Ints, units: list[str], used: list[int]) -> dict[str, list[str]]:
+    sheet, annotations = table.sheet, {}
     for j, name in enumerate(sheet.header):
         if name not in ("", PANDAS_INDEX) and j not in used:
             text, conflict = per_unit(unit, len(units), sheet.text(j))
             if conflict is None:
                 annotations[name.removeprefix(LABEL_PREFIX)] = text
-            elif j in labels:
+            elif j in table.request.labels:
                 raise InputError(
                     f"{sheet.row(conflict)}: unit {units[unit[conflict]]!r} has more than one value of "
                     f"{name!r}. Give each unit one label."
                 )
-    bins = Bins(unit, variable, lower, upper, weight[0] if weighted else np.ones(len(unit)))
-    return Contents(bins, units, variables, annotations)
-
-
-def encode(texts: pl.Series) -> tuple[Ints, list[str]]:
-    """Codes into the distinct texts, which are in order of first appearance."""
-    distinct = texts.unique(maintain_order=True)
-    codes = texts.replace_strict(distinct, pl.int_range(len(distinct), eager=True), return_dtype=pl.Int64)
-    return codes.cast(pl.Int64).to_numpy(), distinct.to_list()
-
-
-def per_unit(unit: Ints, size: int, texts: pl.Series) -> tuple[list[str], int | None]:
-    """Each unit's text ("" if all its rows are blank), and the first row that contradicts it."""
-    filled = texts.is_not_null().arg_true().to_numpy()
-    source = np.full(size, len(texts))
-    np.minimum.at(source, unit[filled], filled.astype(np.int64))
-    chosen = texts.extend_constant("", 1).gather(source)
-    conflicts = (chosen.gather(unit) != texts).arg_true()
-    return chosen.to_list(), conflicts[0] if len(conflicts) else None
+    return annotations

@@ -11,7 +11,8 @@ import pytest
 
 from modalopt.data.distribution import Distribution
 from modalopt.data.table import ModalTable
-from modalopt.files import histdawass, workbook
+from modalopt.files import workbook
+from modalopt.files.r import objects
 from modalopt.files.reading import read
 from modalopt_solvers.errors import InputError, ModaloptError
 
@@ -115,7 +116,7 @@ def test_cell_notation(load, cells, options, first):
         ("1,2\n3,4", "Add a header"),
         ("unit,x\n", "no rows"),
         ("", "empty"),
-        (LONG.replace("weight", "count"), "no column 'weight'"),
+        (LONG.replace("weight", "mass"), "no column 'weight'.*weight=mass"),
         (LONG.replace("upper", "top"), "no column 'upper'"),
         (LONG.replace("-1", "-l"), "row 3. Unit 'NA', variable 'é': '-l'"),
     ],
@@ -193,7 +194,7 @@ def test_workbooks(tmp_path, monkeypatch):
 def test_files_that_unpack_to_a_huge_size(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as packed:
         packed.writestr("xl/sharedStrings.xml", bytes(2**27 + 1))
-    monkeypatch.setattr(histdawass, "MAX_UNPACKED", 10_000)
+    monkeypatch.setattr(objects, "MAX_UNPACKED", 10_000)
     (tmp_path / "a.RData").write_bytes(gzip.compress(bytes(10_001)))
     (tmp_path / "a.zip").write_bytes((tmp_path / "a.xlsx").read_bytes())
     for name in ("a.xlsx", "a.RData", "a.zip"):
