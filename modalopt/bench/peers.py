@@ -10,11 +10,11 @@ import modalopt as mo
 from modalopt.bench.generators import Atoms, Cells, Matrices, Points, Rows
 from modalopt.bench.registry import Answer, Limits, TooLarge, register
 from modalopt_solvers.arrays import Floats
-from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.export import hand_over, pyomo
-from modalopt_solvers.fractional import formats
-from modalopt_solvers.partition.formats import to_pyomo
+from modalopt_solvers.forms.ratio import Ratio
+from modalopt_solvers.kmeans.formats import to_pyomo
+from modalopt_solvers.ratio import formats
 
 DECILES = np.linspace(0, 1, 11)
 
@@ -93,23 +93,23 @@ def conic_kmeans(data: Points, limits: Limits, solver: str) -> Answer:
     """scikit-learn's best of 100 starts, then the Peng-Wei relaxation with rounds of pair and triangle cuts."""
     from sklearn.cluster import KMeans
 
-    from modalopt_solvers.checker.links import Links
-    from modalopt_solvers.partition import conic, cuts
-    from modalopt_solvers.partition.duals import Relaxation
+    from modalopt_solvers.forms.links import Links
+    from modalopt_solvers.kmeans.bounds import cuts, sdp
+    from modalopt_solvers.kmeans.bounds.relaxation import Relaxation
 
     stop, n = time.monotonic() + limits.seconds, len(data.points)
     value, bound = KMeans(data.k, n_init=100, random_state=0).fit(data.points).inertia_, None
     squares = np.square(data.points[:, None] - data.points).sum(axis=2)
     relaxation, chosen = Relaxation(squares, Links.of_subset(n, data.k)), np.zeros((0, 3), np.int64)
     while (bound or 0) < value * (1 - limits.gap) and (left := stop - time.monotonic()) > 0:
-        problem = conic.model(relaxation, chosen, value)
+        problem = sdp.model(relaxation, chosen, value)
         problem.solve(**_conic_options(solver, n, limits.gap / 10, left))
         if not _converged(problem, left):
             break
         used = np.atleast_1d(problem.constraints[-1].dual_value > 1e-9) * 1.0 if len(chosen) else np.zeros(0)
         bound, chosen = (
             problem.value * value,
-            cuts.refreshed(problem.variables()[0].value, chosen, used, 20 * n)[0],
+            cuts.refreshed(problem.variables()[0].value, chosen, used)[0],
         )
         if len(chosen) == used.sum():
             break

@@ -17,8 +17,8 @@ from modalopt.problems.discriminant import DiscriminantProblem, DiscriminantResu
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.errors import check_choice
+from modalopt_solvers.parallel import limited_threads, run_jobs
 from modalopt_solvers.result import Status
-from modalopt_solvers.workers import run_jobs
 
 Solved = tuple[DiscriminantProblem, DiscriminantResult]
 
@@ -40,7 +40,12 @@ def fit(
 ) -> Fit:
     """`options` go to each solve. After Ctrl-C, the functions that remain get only their first solution."""
     check_choice("strategy", strategy, STRATEGIES)
-    classes, options = range(len(problem.labels)), dict(options)
+    with limited_threads(n_jobs):
+        return _fit(problem, strategy, dict(options), n_jobs)
+
+
+def _fit(problem: DiscriminantProblem, strategy: str, options: dict[str, Any], n_jobs: int | None) -> Fit:
+    classes = range(len(problem.labels))
     if strategy == "cldf":
         solved = list(_consecutive(problem, options))
         used = [pair for pair in solved if separates(pair[1].value, solved[0][1].value)] or solved[:1]
@@ -52,7 +57,8 @@ def fit(
         else:
             problems = [problem.variant(groups=[[c], [d for d in classes if d != c]]) for c in classes]
         _ = problem.classes.moments, problem.classes.noise  # Computed here once, and not by each worker.
-        results = run_jobs(partial(_solve, options=options), problems, n_jobs if len(problems) > 1 else 1)
+        solve = partial(_solve, options=options)
+        results = run_jobs(solve, problems, n_jobs) if len(problems) > 1 else map(solve, problems)
         used = solved = list(zip(problems, results, strict=True))
     centre = cell_means(problem.table).mean(axis=0)
     functions = tuple(

@@ -14,7 +14,7 @@ from modalopt.data.table import ModalTable
 from modalopt.problems.discriminant import DiscriminantProblem
 from modalopt_solvers.arrays import Array, Ints, as_count
 from modalopt_solvers.errors import InputError
-from modalopt_solvers.workers import run_jobs
+from modalopt_solvers.parallel import run_jobs
 
 RIDGES = (1.0, 0.1, 0.01, 1e-3, 1e-4, 0.0)
 """What `ridge="cv"` chooses from. The largest wins a tie."""

@@ -12,8 +12,10 @@ from modalopt.clustering.space import BLOCK_ENDS, UnitSpace
 from modalopt.curves.ragged import RaggedRows
 from modalopt.curves.rows import Rows
 from modalopt_solvers.arrays import Floats, Ints
-from modalopt_solvers.kmeans import lloyd
-from modalopt_solvers.kmeans.assignment import assign, size_bounds
+from modalopt_solvers.convex.flow import assign, size_bounds
+from modalopt_solvers.kmeans.local import lloyd
+from modalopt_solvers.kmeans.local.hartigan import joining_factor, leaving_factor
+from modalopt_solvers.kmeans.local.kernels import squared_distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +112,7 @@ class _Finish:
         if movers * len(doubtful) > 20 * len(labels) and np.bincount(labels, minlength=len(counts)).all():
             return labels  # With so many to move, a Lloyd step is cheaper than single moves.
         for _ in range(1 + 100 * len(labels) // len(doubtful)):
-            costs = squares * (counts / (counts + 1))
+            costs = squares * joining_factor(counts, 1)
             costs[each, own] = np.inf
             gains = squares[each, own] * _savings(counts)[own] - costs.min(1)
             unit = int(gains.argmax())
@@ -135,12 +137,10 @@ class _Finish:
         if self.residuals is None:
             self.residuals = self._residuals(self.rows, self.points)
         projected = centres.projection(self.origin, BLOCK_ENDS, self.root)
-        apart = _missed(centres.distances(None, self.root), lloyd.squared_distances(projected, projected))[
-            labels
-        ]
+        apart = _missed(centres.distances(None, self.root), squared_distances(projected, projected))[labels]
         reach = (self.residuals + self._residuals(centres, projected)[labels])[:, None]
-        squares, each = lloyd.squared_distances(self.points, projected), np.arange(len(labels))
-        own, joining = squares[each, labels][:, None], counts / (counts + 1)
+        squares, each = squared_distances(self.points, projected), np.arange(len(labels))
+        own, joining = squares[each, labels][:, None], joining_factor(counts, 1)
         margins = joining * (squares - own + apart * (apart - 2 * reach))
         margins -= (np.maximum(_savings(counts), 1)[labels, None] - joining) * (own + reach**2)
         margins[each, labels] = np.inf
@@ -160,4 +160,4 @@ def _missed(whole: Floats, projected: Floats) -> Floats:
 
 def _savings(counts: Ints) -> Floats:
     """What a cluster saves when a unit leaves, per squared distance. Its last unit cannot leave."""
-    return np.where(counts > 1, counts / np.maximum(counts - 1, 1), 0)
+    return np.where(counts > 1, leaving_factor(np.maximum(counts, 2), 1), 0)

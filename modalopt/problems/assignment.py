@@ -18,7 +18,7 @@ from modalopt.geometry.prototypes import squared_distances
 from modalopt.problems.base import Line, Problem
 from modalopt_solvers.arrays import Floats, as_count, as_sizes
 from modalopt_solvers.clock import Callback, Clock
-from modalopt_solvers.convex.transport import AssignmentResult, model, solve
+from modalopt_solvers.convex.assignment import AssignmentResult, model, solve
 from modalopt_solvers.errors import check_choice
 
 if TYPE_CHECKING:

@@ -25,8 +25,9 @@ from modalopt.data.table import ModalTable
 from modalopt.geometry.scatter import ClassMoments
 from modalopt.problems.basis import BasisRule, Shifts, chosen_basis
 from modalopt_solvers.arrays import EPS, Bools, Floats, Ints
-from modalopt_solvers.checker.cone import Ratio
-from modalopt_solvers.fractional.model import check_size, constrained
+from modalopt_solvers.forms.ratio import Ratio
+from modalopt_solvers.ratio.inputs import check_size, constrained
+from modalopt_solvers.ratio.mirror import Mirror
 
 Groups = Sequence[Sequence[int]]
 
@@ -147,14 +148,19 @@ class Coordinates:
         coefficients[(self.source + p * (self.even < 0))[signed]] = x[signed]
         return coefficients
 
+    @property
+    def mirror(self) -> Mirror:
+        """Swapping a and b negates u and keeps v. It mirrors every score, so B and W do not change."""
+        signed = self.problem.signed
+        return Mirror.swapping(paired=signed, negated=~signed & (self.even != 0))
+
     def oriented(self, x: Floats) -> Floats:
         """Of x and its mirror image, the one whose score rises with its most influential variable."""
         a, b = np.split(self.coefficients(x), 2)
         influence = (a - b) * self.spread
         if influence[np.abs(influence).argmax()] >= 0:
             return x
-        pairs = int(self.problem.signed.sum())
-        return np.concatenate([np.roll(x[:pairs], pairs // 2), np.where(self.even, -x, x)[pairs:]])
+        return self.mirror(x)
 
 
 def _diagonals(blocks: Floats) -> Floats:

@@ -14,9 +14,9 @@ from modalopt.problems.base import Line
 from modalopt.problems.coordinates import Classes, Coordinates, Groups
 from modalopt.problems.fractional import OBJECTIVE, RatioProblem
 from modalopt_solvers.arrays import Floats, as_amount
-from modalopt_solvers.checker.cone import Ratio
-from modalopt_solvers.fractional.model import cone_as_meant
-from modalopt_solvers.fractional.solve import FractionalResult, solve
+from modalopt_solvers.forms.ratio import Ratio
+from modalopt_solvers.ratio.inputs import cone_as_meant
+from modalopt_solvers.ratio.solve import FractionalResult, solve
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -118,7 +118,9 @@ class DiscriminantProblem(RatioProblem):
     def _solve(self, options: dict[str, Any]) -> DiscriminantResult:
         started = time.monotonic()
         coordinates, arrays = self._formulate()
-        result = solve(coordinates.problem, **options, started=started, rounded=True)
+        result = solve(
+            coordinates.problem, **options, started=started, rounded=True, mirror=coordinates.mirror
+        )
         x, a, b = None, {}, {}
         if result.x is not None:
             arrays["x"] = result.x if self.constraints or self._earlier else coordinates.oriented(result.x)

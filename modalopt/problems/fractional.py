@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from modalopt.problems.base import Line, Problem
 from modalopt_solvers.archive import PathLike, read_arrays, replacing
 from modalopt_solvers.arrays import Floats
-from modalopt_solvers.checker.cone import Ratio
 from modalopt_solvers.clock import Callback
 from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.export import FORMATS, write_model
-from modalopt_solvers.fractional import formats
-from modalopt_solvers.fractional.model import as_ratio, checked
-from modalopt_solvers.fractional.solve import FractionalResult, solve
+from modalopt_solvers.forms.ratio import Ratio
+from modalopt_solvers.ratio import formats
+from modalopt_solvers.ratio.inputs import as_ratio, checked
+from modalopt_solvers.ratio.mirror import recognised_mirror
+from modalopt_solvers.ratio.solve import FractionalResult, solve
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -159,7 +160,8 @@ class FractionalProblem(RatioProblem):
         return as_ratio(self._B, self._W, np.vstack([self._A, A]), np.vstack([self._G, G]))
 
     def _solve(self, options: dict[str, Any]) -> FractionalResult:
-        result = solve(self.ratio(), **options)
+        ratio = self.ratio()
+        result = solve(ratio, **options, mirror=recognised_mirror(ratio))
         if "x" in vars(self):
             self.x.value = result.x
         return result

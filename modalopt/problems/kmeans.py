@@ -16,13 +16,13 @@ from modalopt.geometry.metric import METRICS
 from modalopt.problems.base import Line, Problem
 from modalopt_solvers.archive import PathLike
 from modalopt_solvers.arrays import Ints, as_count
-from modalopt_solvers.checker.links import Links
-from modalopt_solvers.checker.partition import MOST_UNITS
+from modalopt_solvers.checker.kmeans.claim import MOST_UNITS
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.export import write_model
-from modalopt_solvers.partition.duals import Relaxation
-from modalopt_solvers.partition.solve import KMeansResult, solve
+from modalopt_solvers.forms.links import Links
+from modalopt_solvers.kmeans.bounds.relaxation import Relaxation
+from modalopt_solvers.kmeans.solve import KMeansResult, solve
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -146,16 +146,16 @@ class KMeansProblem(Problem):
 
     def to_cvxpy(self) -> "cp.Problem":
         """The Peng-Wei relaxation. Its Z has one row for each group of must-linked units."""
-        from modalopt_solvers.partition import conic
+        from modalopt_solvers.kmeans.bounds import sdp
 
         self._check_size("The relaxation")
-        return conic.model(
+        return sdp.model(
             Relaxation(self.space.squared_distances(), Links.of(len(self.table), self.k, *self.links()))
         )
 
     def to_pyomo(self) -> Any:
         """The model itself, as a convex mixed-integer program with binaries `member[unit, cluster]`."""
-        from modalopt_solvers.partition.formats import to_pyomo
+        from modalopt_solvers.kmeans.formats import to_pyomo
 
         self._check_size("The Pyomo model", MOST_UNITS if self.space.exact else GRAM_LIMIT)
         return to_pyomo(self.space.points, self.k, *self.links())

@@ -14,11 +14,11 @@ from modalopt.problems.base import Problem, read_rows
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints, as_count
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check, wording
-from modalopt_solvers.checker.polyhedron import Polyhedron
-from modalopt_solvers.checker.quadratic import Quadratic
 from modalopt_solvers.checker.tree import read
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.convex.quadratic import QuadraticResult, solve
+from modalopt_solvers.forms.polyhedron import Polyhedron
+from modalopt_solvers.forms.quadratic import Quadratic
 from modalopt_solvers.tightness import Constraints, as_meant
 
 if TYPE_CHECKING:

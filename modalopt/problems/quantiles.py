@@ -16,8 +16,8 @@ from modalopt.data.column import Column
 from modalopt.data.distribution import Distribution
 from modalopt.problems.quadratic import Formulation, power_of_two
 from modalopt_solvers.arrays import EPS, Floats, Ints
-from modalopt_solvers.checker.polyhedron import Polyhedron
-from modalopt_solvers.checker.quadratic import Quadratic
+from modalopt_solvers.forms.polyhedron import Polyhedron
+from modalopt_solvers.forms.quadratic import Quadratic
 
 PIECE = np.array([[2, 1], [1, 2]]) / 6
 """The integral of the square of a line on [0, 1], as a form in its two ends."""

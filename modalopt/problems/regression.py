@@ -23,9 +23,9 @@ from modalopt.problems.coordinates import Classes
 from modalopt.problems.linear_fit import Regression, shifted, split_response
 from modalopt.problems.quadratic import Added, Formulation, QuadraticProblem, power_of_two
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
-from modalopt_solvers.checker.polyhedron import Polyhedron
-from modalopt_solvers.checker.quadratic import Quadratic
 from modalopt_solvers.convex.quadratic import QuadraticResult
+from modalopt_solvers.forms.polyhedron import Polyhedron
+from modalopt_solvers.forms.quadratic import Quadratic
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -15,7 +15,7 @@ from modalopt.geometry.statistics import std
 from modalopt.report.page import Captioned, Section, write_page
 from modalopt_solvers.archive import PathLike
 from modalopt_solvers.arrays import EPS
-from modalopt_solvers.fractional.solve import FractionalResult
+from modalopt_solvers.ratio.solve import FractionalResult
 from modalopt_solvers.result import Result
 
 MOST_VARIABLES, MOST_FUNCTIONS = 60, 4

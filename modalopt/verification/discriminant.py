@@ -27,10 +27,11 @@ from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check, wording
 from modalopt_solvers.checker.arithmetic import Ball
-from modalopt_solvers.checker.cone import Ratio
-from modalopt_solvers.checker.ratio import attained
+from modalopt_solvers.checker.ratio.claim import read_ratio
+from modalopt_solvers.checker.ratio.solution import check_solution
 from modalopt_solvers.checker.tree import demand, read
 from modalopt_solvers.errors import InputError
+from modalopt_solvers.forms.ratio import Ratio
 
 RESEMBLANCE = 1e-7
 """How far the stored B and W may be from the rebuilt ones, at a unit diagonal. No proof rests on this."""
@@ -108,7 +109,7 @@ class DiscriminantAccount(ModelAccount):
                 classes, self.group_codes, self.A, self.G, self.ridge, partial(checked_basis, self.arrays)
             )
         ours = coordinates.uncorrelated_with(self._checked_earlier(coordinates.problem)).problem
-        demand(_resemble(ours, Ratio.read(self.arrays)), "the proof is about other data: B and W differ")
+        demand(_resemble(ours, read_ratio(self.arrays)), "the proof is about other data: B and W differ")
         rebuilt = replace(self.certificate, arrays={**self.arrays, **vars(ours)})
         verdict = check(rebuilt)
         if verdict.valid and self.strictness.exact:
@@ -120,7 +121,9 @@ class DiscriminantAccount(ModelAccount):
     def _checked_earlier(self, problem: Ratio) -> Floats:
         """Each earlier function must be a solution whose score varies, or its constraint would be only rounding."""
         earlier = read(self.arrays, "earlier", None, len(problem.B))
-        return np.reshape([_normalised(problem, attained(problem, x, Ball)) for x in earlier], earlier.shape)
+        return np.reshape(
+            [_normalised(problem, check_solution(problem, x, Ball)) for x in earlier], earlier.shape
+        )
 
     def _by_name(self, verdict: Verdict, classes: Classes, coordinates: Coordinates) -> Verdict:
         sizes = np.bincount(classes.codes)

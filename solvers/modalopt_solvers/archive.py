@@ -20,7 +20,10 @@ from modalopt_solvers.errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 MAX_BYTES = 4 * 2**30
+"""The most that any file may hold once it is unpacked."""
 MAX_EXPANSION = 200
+ALWAYS_UNPACKED = 2**27
+"""Real data seldom pack by a larger factor, so a file that does is refused, unless it stays below 128 MiB."""
 
 
 @contextmanager
@@ -41,11 +44,16 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another path.") from error
 
 
+def unpacking_limit(path: PathLike, limit: float = MAX_BYTES) -> float:
+    """The most bytes that this compressed file may unpack to: `limit`, or less for a file too small to need it."""
+    return min(limit, max(ALWAYS_UNPACKED, MAX_EXPANSION * Path(path).stat().st_size))
+
+
 def check_unpacked_size(path: PathLike, limit: int = MAX_BYTES) -> None:
     """Refuse a zip file that unpacks to over `limit` bytes, or that is large only once unpacked."""
     with zipfile.ZipFile(path) as packed:
         size = sum(member.file_size for member in packed.infolist())
-    allowed = min(limit, max(2**27, MAX_EXPANSION * Path(path).stat().st_size))
+    allowed = unpacking_limit(path, limit)
     if size > allowed:
         raise InputError(
             f"{path} unpacks to {size / 2**20:,.0f} MiB, over the limit of {allowed / 2**20:,.0f} MiB for "

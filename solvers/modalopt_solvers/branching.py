@@ -1,4 +1,7 @@
-"""Best-first branch and bound, for any kind of region. A lower level is a better bound."""
+"""Best-first branch and bound, for any kind of region.
+
+It is written for a maximum, so a lower bound is a tighter one. A minimisation negates its bounds.
+"""
 
 import heapq
 import itertools
@@ -14,35 +17,43 @@ from modalopt_solvers.clock import Clock
 
 Region = TypeVar("Region")
 
+SECONDS_BETWEEN_CHECKS = 0.5
+CHECKS_BETWEEN_CHECKS = 20
+"""The tree is checked again after both this long and this many times a check's cost, so checks take 5% at most."""
+CHECKS_RESERVED = 2
+"""The search stops with time for this many checks, since the tree has grown since the last one."""
+
 
 @dataclass(eq=False)
 class Branch(Generic[Region]):
-    """A region with the best leaf found for it and, once it is split, its children."""
+    """A node of the search: a region with the best leaf found for it and, once it is split, its children."""
 
     region: Region
     leaf: Node | None = None
-    level: float = np.inf
+    bound: float = np.inf
+    """What the leaf should prove. The checker has not seen it yet."""
     children: Sequence["Branch[Region]"] = ()
     join: Callable[[tuple[Node, ...]], Node] | None = None
 
-    def offer(self, leaf: Node, level: float) -> None:
-        if level < self.level:
-            self.leaf, self.level = leaf, level
+    def offer(self, leaf: Node, bound: float) -> None:
+        if bound < self.bound:
+            self.leaf, self.bound = leaf, bound
 
     def split(
         self, regions: Sequence[Region], join: Callable[[tuple[Node, ...]], Node]
     ) -> Sequence["Branch[Region]"]:
-        """`join` makes this branch's proof from those of `regions`."""
-        self.children, self.join = [Branch(region) for region in regions], join
+        """Give the branch a child for each region. `join` makes its proof from theirs."""
+        self.children = [Branch(region) for region in regions]
+        self.join = join
         return self.children
 
     def proof(self) -> tuple[Node, float]:
-        """The smallest tree that gives this branch's best level."""
+        """The smallest tree that gives this branch's best bound, and that bound."""
         parts = [child.proof() for child in self.children]
-        level = max((level for _, level in parts), default=np.inf)
-        if self.join and level < self.level:
-            return self.join(tuple(node for node, _ in parts)), level
-        return self.leaf or Node("open"), self.level
+        weakest = max((bound for _, bound in parts), default=np.inf)
+        if self.join and weakest < self.bound:
+            return self.join(tuple(node for node, _ in parts)), weakest
+        return self.leaf or Node("open"), self.bound
 
 
 def branch_and_bound(
@@ -50,24 +61,31 @@ def branch_and_bound(
     expand: Callable[[Branch[Region]], Sequence[Branch[Region]]],
     submit: Callable[[Node, float], None],
     clock: Clock,
-    cost: float = 0,
+    check_seconds: float = 0,
 ) -> None:
-    """`expand` bounds a branch and returns the open ones below it. `submit` checks the tree, now and then and
-    at the end, for which time is kept; `cost` is a first guess at it."""
-    order = itertools.count()
-    queue, deadline = [(0.0, next(order), root)], clock.deadline
-    checked, clock.deadline = time.monotonic(), deadline - 2 * cost
+    """Expand the branch whose parent has the weakest bound, until none is open or the time is up.
+
+    `expand` bounds a branch and returns the open ones below it. `submit` checks the tree, now and then and at
+    the end. Time is kept for that, and `check_seconds` is a first guess at how much a check takes.
+    """
+    arrival = itertools.count()
+    queue = [(0.0, next(arrival), root)]
+    deadline = clock.deadline
+    clock.deadline = deadline - CHECKS_RESERVED * check_seconds
+    last_check = time.monotonic()
     try:
         while queue:
             clock.tick()
-            branch = heapq.heappop(queue)[2]
+            _, _, branch = heapq.heappop(queue)
             for child in expand(branch):
-                heapq.heappush(queue, (-branch.level, next(order), child))
-            if queue and (now := time.monotonic()) - checked > max(0.5, 20 * cost):
+                heapq.heappush(queue, (-branch.bound, next(arrival), child))
+            now = time.monotonic()
+            interval = max(SECONDS_BETWEEN_CHECKS, CHECKS_BETWEEN_CHECKS * check_seconds)
+            if queue and now - last_check > interval:
                 submit(*root.proof())
-                checked = time.monotonic()
-                cost = max(cost, checked - now)
-                clock.deadline = deadline - 2 * cost
+                last_check = time.monotonic()
+                check_seconds = max(check_seconds, last_check - now)
+                clock.deadline = deadline - CHECKS_RESERVED * check_seconds
     finally:
         clock.deadline = deadline
         submit(*root.proof())

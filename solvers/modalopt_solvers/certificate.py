@@ -26,7 +26,8 @@ class Node:
         """Every node of the tree, parents first."""
         stack = [self]
         while stack:
-            yield (node := stack.pop())
+            node = stack.pop()
+            yield node
             stack.extend(reversed(node.children))
 
 
@@ -53,11 +54,9 @@ class Certificate:
     @classmethod
     def bundle(cls, parts: Sequence["Certificate"]) -> "Certificate":
         """One certificate that holds them all."""
-        return (
-            parts[0]
-            if len(parts) == 1
-            else cls("bundle", np.nan, np.nan, notes={"count": len(parts)}, parts=tuple(parts))
-        )
+        if len(parts) == 1:
+            return parts[0]
+        return cls("bundle", np.nan, np.nan, notes={"count": len(parts)}, parts=tuple(parts))
 
     def save(self, path: archive.PathLike) -> None:
         """Write one self-contained .npz file, atomically."""
@@ -78,8 +77,9 @@ class Certificate:
             raise InputError(f"{path} is a damaged certificate ({error!r}). Solve and save again.") from error
 
     def _flatten(self, prefix: str, arrays: dict[str, Array]) -> dict[str, Any]:
-        claim = {"value": np.array(self.value), "bound": np.array(self.bound)}
-        arrays.update({prefix + name: array for name, array in {**self.arrays, **claim}.items()})
+        """Add this certificate's arrays to `arrays`, and return its header."""
+        figures = {"value": np.array(self.value), "bound": np.array(self.bound)}
+        arrays.update({prefix + name: array for name, array in {**self.arrays, **figures}.items()})
         for i, node in enumerate(self.proof):
             arrays.update({f"{prefix}node{i}.{name}": array for name, array in node.arrays.items()})
         return {
@@ -91,6 +91,7 @@ class Certificate:
 
     @classmethod
     def _restore(cls, prefix: str, header: Any, groups: Mapping[str, dict[str, Array]]) -> Self:
+        # Parents are stored first, so backwards each node finds its children on the stack.
         stack: list[Node] = []
         for i, (kind, count) in reversed(list(enumerate(header["nodes"]))):
             children = tuple(stack.pop() for _ in range(count))

@@ -9,6 +9,9 @@ from typing import NamedTuple
 from modalopt_solvers.arrays import as_amount
 from modalopt_solvers.errors import InputError
 
+LONGEST = 1e9
+"""In seconds. It stands in for no limit, since outside solvers need a finite one."""
+
 
 class Progress(NamedTuple):
     """The best value and the best proven bound at a moment of a solve."""
@@ -26,6 +29,8 @@ class OutOfTime(Exception):
 
 
 class Clock:
+    """The gap and the time that a solve is given. `started` is the `time.monotonic` from which that counts."""
+
     def __init__(
         self,
         gap: float,
@@ -38,9 +43,10 @@ class Clock:
             raise InputError(f"callback must be a function of one argument; got {callback!r}.")
         limit = math.inf if time_limit is None else as_amount(time_limit, "time_limit", math.inf)
         self.start = time.monotonic() if started is None else started
-        self.deadline = self.start + min(limit, 1e9)
+        self.deadline = self.start + min(limit, LONGEST)
         self.progress: list[Progress] = []
-        self.limit, self.interrupted = limit, False
+        self.limit = limit
+        self.interrupted = False
         self.ran_out = False
         """Whether some step was given up for lack of time."""
 
@@ -60,8 +66,10 @@ class Clock:
 
     def allows(self, seconds: float) -> bool:
         """Whether to begin a step of about this length."""
-        self.ran_out |= seconds > self.left
-        return seconds <= self.left
+        if seconds > self.left:
+            self.ran_out = True
+            return False
+        return True
 
     def report(self, value: float, bound: float) -> None:
         self.progress.append(Progress(self.elapsed, value, bound))
@@ -76,4 +84,5 @@ class Clock:
         except OutOfTime:
             pass
         except KeyboardInterrupt:
-            self.interrupted, self.deadline = True, time.monotonic()
+            self.interrupted = True
+            self.deadline = time.monotonic()

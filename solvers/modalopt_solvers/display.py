@@ -1,6 +1,7 @@
 """HTML tables in which text stays text, and the notebook's view of a result."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from html import escape
 from typing import Any
 
@@ -19,7 +20,9 @@ def html_table(header: Sequence[object], rows: Iterable[Sequence[object]], note:
 
     body = "\n".join(f"<tr>{cells('th', row[:1])}{cells('td', row[1:])}</tr>" for row in rows)
     table = f"<table><thead><tr>{cells('th', header)}</tr></thead>\n<tbody>{body}</tbody></table>"
-    return table + f"<p>{escape(note)}</p>" * bool(note)
+    if note:
+        table += f"<p>{escape(note)}</p>"
+    return table
 
 
 def notebook_html(*tables: str) -> str:
@@ -30,15 +33,19 @@ def notebook_html(*tables: str) -> str:
 def result_html(result: Any) -> str:
     """The figures of a `Result`, and the non-zero rows of any coefficients that it holds by name."""
     header = [type(result).__name__, "value", "bound", "gap", "proof", "seconds"]
-    claim = [f"{result.value:.9g}", f"{result.bound:.9g}", f"{result.gap:.1e}"]
-    figures = [result.status, *claim, result.method, f"{result.seconds:.2f}"]
+    proved = [f"{result.value:.9g}", f"{result.bound:.9g}", f"{result.gap:.1e}"]
+    figures = [result.status, *proved, result.method, f"{result.seconds:.2f}"]
     tables = [html_table(header, [figures], result.reason)]
-    named = {field: values for field, values in vars(result).items() if isinstance(values, Mapping)}
+    contents = {field.name: getattr(result, field.name) for field in fields(result)}
+    named = {name: values for name, values in contents.items() if isinstance(values, Mapping)}
     names = dict.fromkeys(name for values in named.values() for name in values)
     rows = [[name, *(values.get(name, "") for values in named.values())] for name in names]
     if used := [row for row in rows if any(row[1:])]:
-        notes = [f"{len(used) - MOST_ROWS} more are not shown."] * (len(used) > MOST_ROWS)
-        notes += [f"The other {len(rows) - len(used)} are 0."] * (len(used) < len(rows))
+        notes = []
+        if len(used) > MOST_ROWS:
+            notes.append(f"{len(used) - MOST_ROWS} more are not shown.")
+        if len(used) < len(rows):
+            notes.append(f"The other {len(rows) - len(used)} are 0.")
         tables.append(html_table(["variable", *named], used[:MOST_ROWS], " ".join(notes)))
     return notebook_html(*tables)
 

@@ -1,7 +1,7 @@
 """Pyomo models in other solvers' hands: as files, or passed to an installed global solver."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,12 +9,24 @@ from modalopt_solvers.archive import PathLike, replacing
 from modalopt_solvers.errors import InputError, MissingExtraError, check_choice, require
 
 FORMATS = {".nl": "nl", ".lp": "cpxlp", ".gms": "gams", ".bar": "bar"}
+"""Pyomo's name for the format of each suffix."""
+
+
+class GlobalSolver(NamedTuple):
+    pyomo_name: str
+    time_option: str
+    gap_option: str
+    source: str
+    """How to get it."""
+
+
 GLOBAL_SOLVERS = {
-    "scip": ("scip_direct", "limits/time", "limits/gap", 'pip install ".[bench]" in the project\'s folder'),
-    "gurobi": ("gurobi_direct_minlp", "TimeLimit", "MIPGap", "pip install gurobipy"),
-    "baron": ("baron", "MaxTime", "EpsR", "the baron program on PATH"),
+    "scip": GlobalSolver(
+        "scip_direct", "limits/time", "limits/gap", 'pip install ".[bench]" in the project\'s folder'
+    ),
+    "gurobi": GlobalSolver("gurobi_direct_minlp", "TimeLimit", "MIPGap", "pip install gurobipy"),
+    "baron": GlobalSolver("baron", "MaxTime", "EpsR", "the baron program on PATH"),
 }
-"""Pyomo's name for each, its options for the time limit and the relative gap, and how to get it."""
 
 
 def pyomo() -> Any:
@@ -22,7 +34,10 @@ def pyomo() -> Any:
 
 
 def write_model(model: Any, path: PathLike) -> None:
-    """Atomically, in the format of the suffix. Variables are numbered, so no name of the user's reaches the file."""
+    """Write a model atomically, in the format of the suffix.
+
+    Variables are numbered, so no name of the user's reaches the file.
+    """
     check_choice("The file's suffix", Path(path).suffix, FORMATS)
     with replacing(path) as scratch:
         model.write(str(scratch), format=FORMATS[scratch.suffix])
@@ -43,9 +58,13 @@ def hand_over(model: Any, solver: str, gap: float, seconds: float) -> tuple[bool
         )
     except Exception as error:  # Each solver has exceptions of its own, such as for the limits of a licence.
         raise InputError(f"{solver} could not solve the model: {error}") from error
-    if solved := len(results.solution) > 0:
+    solved = len(results.solution) > 0
+    if solved:
         results.solver.status = pyomo().SolverStatus.ok  # A solution at the time limit is as good as any.
         model.solutions.load_from(results)
-    maximise = next(model.component_data_objects(pyomo().Objective)).sense == pyomo().maximize
-    claim = results.problem.upper_bound if maximise else results.problem.lower_bound
-    return solved, (np.inf if maximise else -np.inf) if claim is None else float(claim)
+    objective = next(model.component_data_objects(pyomo().Objective))
+    if objective.sense == pyomo().maximize:
+        bound, no_bound = results.problem.upper_bound, np.inf
+    else:
+        bound, no_bound = results.problem.lower_bound, -np.inf
+    return solved, no_bound if bound is None else float(bound)

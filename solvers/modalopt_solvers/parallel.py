@@ -1,26 +1,146 @@
-"""Threads for compiled kernels that release the interpreter lock."""
+"""The use of several cores: threads for compiled kernels, workers for independent solves, and BLAS."""
 
-import os
-from collections.abc import Callable, Iterable
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import cache, partial
+from numbers import Integral
+from typing import Any, TypeVar
+
+from modalopt_solvers.errors import InputError
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 WORTH_THREADS = 1_000_000
+"""Fewer elementary steps than this take about as long as starting the threads."""
+MOST_THREADS = 8
+"""The kernels mostly wait for memory, so further threads add little."""
+SLICES = 16
+"""Enough to keep the threads evenly busy. It is fixed, so that sums round alike on every machine."""
+WORTH_BLAS_THREADS = 1500
+"""The side of a matrix from which BLAS gains by its threads."""
+
+_THREAD_LIMIT: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+"""The `n_jobs` that holds for the code now running, if any does."""
+
+
+@contextmanager
+def limited_threads(n_jobs: int | None) -> Iterator[None]:
+    """Within the block, pools have at most `n_jobs` threads. -1 is all cores, and None changes nothing."""
+    _check_n_jobs(n_jobs)
+    token = _THREAD_LIMIT.set(_THREAD_LIMIT.get() if n_jobs is None else int(n_jobs))
+    try:
+        yield
+    finally:
+        _THREAD_LIMIT.reset(token)
+
+
+def thread_count(cores: int | None = None) -> int:
+    """How many of `cores` may be used under the `n_jobs` that holds.
+
+    By default they are the cores that CPU affinity and a container's limits leave to this process.
+    """
+    if cores is None:
+        from joblib import cpu_count
+
+        cores = int(cpu_count())
+    n_jobs = _THREAD_LIMIT.get()
+    if n_jobs is None:
+        return cores
+    if n_jobs < 0:
+        return max(cores + 1 + n_jobs, 1)
+    return min(cores, n_jobs)
+
+
+def thread_pool(threads: int, threads_each: int = 1) -> ThreadPoolExecutor:
+    """A pool in which each job may in turn start `threads_each` threads. Take `threads` from `thread_count`."""
+    return ThreadPoolExecutor(threads, initializer=_THREAD_LIMIT.set, initargs=(threads_each,))
 
 
 def in_threads(job: Callable[[Item], Output], items: Iterable[Item], steps: float) -> list[Output]:
-    """`job` of each item, in order. `steps` estimates all the work; a little stays in this thread."""
+    """`job` of each item, in order, for a job that releases the interpreter lock.
+
+    `steps` estimates all the work. If there is little, it stays in this thread.
+    """
     if steps < WORTH_THREADS:
         return list(map(job, items))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with ThreadPoolExecutor(min(cores, 8)) as pool:
+    items = list(items)
+    available = thread_count()
+    threads = min(available, MOST_THREADS, len(items))
+    if threads <= 1:
+        return list(map(job, items))
+    with thread_pool(threads, available // threads) as pool:
         return list(pool.map(job, items))
 
 
 def in_slices(job: Callable[[slice], Output], count: int, steps: float) -> list[Output]:
     """`job` of slices that cover `count` items. The slices do not depend on the number of cores."""
-    size = max(1, count if steps < WORTH_THREADS else -(-count // 16))
-    return in_threads(job, (slice(at, min(at + size, count)) for at in range(0, count, size)), steps)
+    size = count if steps < WORTH_THREADS else math.ceil(count / SLICES)
+    slices = [slice(start, min(start + size, count)) for start in range(0, count, max(size, 1))]
+    return in_threads(job, slices, steps)
+
+
+def run_jobs(
+    function: Callable[[Item], Output], jobs: Iterable[Item], n_jobs: int | None, prefer: str | None = None
+) -> Iterator[Output]:
+    """`map`, on joblib's active backend, which may be a Dask cluster.
+
+    Jobs are drawn as workers come free. The workers share the threads that `n_jobs` allows.
+    """
+    _check_n_jobs(n_jobs)
+    workers = worker_count(n_jobs)
+    if workers == 1:
+        return map(partial(_run_limited, function, n_jobs), jobs)
+    from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
+
+    with limited_threads(n_jobs):
+        threads_each = max(thread_count() // workers, 1)
+    backend, _ = get_active_backend(prefer=prefer)
+    return_as = "generator" if backend.supports_return_generator else "list"
+    run = Parallel(n_jobs, prefer=prefer, batch_size=1, return_as=return_as)
+    outputs: Iterable[Output] = run(delayed(_run_limited)(function, threads_each, job) for job in jobs)
+    return iter(outputs)
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """The number of workers that `run_jobs` uses."""
+    no_backend = n_jobs is None and "joblib" not in sys.modules
+    if n_jobs == 1 or no_backend:
+        return 1
+    from joblib import effective_n_jobs
+
+    return int(effective_n_jobs(n_jobs))
+
+
+def _run_limited(function: Callable[[Item], Output], n_jobs: int | None, job: Item) -> Output:
+    with limited_threads(n_jobs):
+        return function(job)
+
+
+def _check_n_jobs(n_jobs: object) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a number of workers, or -1 for all cores; got {n_jobs!r}.")
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """numpy and scipy each bring a BLAS whose idle threads spin, and slow the other's small calls severalfold."""
+    limit: AbstractContextManager[Any] = _blas_controller().limit(limits=1, user_api="blas")
+    return limit
+
+
+def blas_threads(size: int) -> AbstractContextManager[Any]:
+    """One thread for matrices of this size, unless they are large."""
+    return one_blas_thread() if size < WORTH_BLAS_THREADS else nullcontext()
+
+
+@cache
+def _blas_controller() -> Any:
+    import scipy.linalg  # noqa: F401  # The controller sees only the libraries that are loaded.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,5 +1,6 @@
 """What every solve returns."""
 
+import sys
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
@@ -15,6 +16,8 @@ NO_EXACT_POINT = (
     "are very nearly tight or contradictory, or the variables are nearly collinear. Loosen a constraint a little, "
     "or leave out a variable."
 )
+FLOOR_SHARE = 1e-6
+"""A value below this share of a problem's typical size is mostly rounding, so no gap is taken relative to it."""
 
 
 class Status(StrEnum):
@@ -30,9 +33,9 @@ class Status(StrEnum):
     @classmethod
     def of(cls, solved: bool, closed: bool) -> "Status":
         """From whether there is a solution, and whether the proof closes the gap."""
-        return (
-            (cls.OPTIMAL if closed else cls.FEASIBLE) if solved else cls.INFEASIBLE if closed else cls.UNKNOWN
-        )
+        if solved:
+            return cls.OPTIMAL if closed else cls.FEASIBLE
+        return cls.INFEASIBLE if closed else cls.UNKNOWN
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,23 +68,26 @@ class Result:
         **solution: Any,
     ) -> Self:
         """`obstacle` is the reason of an unfinished solve that was stopped neither by the clock nor by Ctrl-C."""
-        claim: dict[str, Any] = {
-            "value": float(certificate.value),
-            "bound": float(certificate.bound),
-            "certificate": certificate,
-        }
-        record: dict[str, Any] = {
-            "seconds": clock.elapsed,
-            "progress": tuple(clock.progress),
-            "interrupted": clock.interrupted,
-        }
+        reason = ""
         if status in (Status.FEASIBLE, Status.UNKNOWN):
-            record["reason"] = _stopped_by(clock) or obstacle
-        return cls(status=status, gap=float(gap), method=method, **claim | record | solution)
+            reason = _stopped_by(clock) or obstacle
+        return cls(
+            status=status,
+            value=float(certificate.value),
+            bound=float(certificate.bound),
+            gap=float(gap),
+            method=method,
+            seconds=clock.elapsed,
+            certificate=certificate,
+            progress=tuple(clock.progress),
+            interrupted=clock.interrupted,
+            reason=reason,
+            **solution,
+        )
 
     def summary(self) -> dict[str, Any]:
         """The figures as JSON values, with None for those that are not finite."""
-        figures = {name: getattr(self, name) for name in ("value", "bound", "gap", "seconds")}
+        figures = {"value": self.value, "bound": self.bound, "gap": self.gap, "seconds": self.seconds}
         finite = {name: float(figure) if np.isfinite(figure) else None for name, figure in figures.items()}
         return {"status": str(self.status), **finite, "method": self.method, "reason": self.reason}
 
@@ -104,4 +110,6 @@ def relative_gap(value: float, bound: float, floor: float) -> float:
     """The distance from value to bound, relative to the value or, near zero, to `floor`."""
     if not (np.isfinite(value) and np.isfinite(bound)):
         return np.inf
-    return 0.0 if value == bound else abs(bound - value) / max(abs(value), floor)
+    if value == bound:
+        return 0.0
+    return abs(bound - value) / max(abs(value), floor or sys.float_info.min)

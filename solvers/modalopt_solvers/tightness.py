@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr
 
 from modalopt_solvers.arrays import EPS, Bools, Floats, Ints
+from modalopt_solvers.linalg import equilibrated, independent_rows
 
 ROUNDING = 16 * EPS
 """A coefficient may be off by this share of the largest in its row, as 1 - 0.999 is."""
@@ -26,6 +26,8 @@ NEARLY_ZERO = 1e-9
 """A combination of balanced rows that is longer than this is not examined further."""
 LEAST_MULTIPLIER = 1e-8
 """A row with less than this share in a combination is there by rounding, and is not held tight by it."""
+LARGEST_CHANGE = 0.5
+"""A refinement that changes a multiplier by this share has found another combination, and does not count."""
 
 
 class Constraints(NamedTuple):
@@ -57,7 +59,8 @@ def as_meant(
     terms = np.abs(constants) if terms is None else np.r_[terms, np.zeros(len(rises))]
     own = np.arange(len(rows)) >= len(given.rows)
 
-    kept, zeros = np.ones(len(rows), bool), np.zeros(len(used), bool)
+    kept = np.ones(len(rows), bool)
+    zeros = np.zeros(len(used), bool)
     for members, columns in _linked(rows, _may_cancel(rows, equality, signed)):
         # The constants are the coefficients of one more coordinate, which is 1 and so is signed.
         block = _Block(
@@ -68,30 +71,16 @@ def as_meant(
             np.r_[signed[columns], True],
         )
         if block.settle():
-            kept[members], equality[members], zeros[columns] = block.kept, block.equality, block.zeros[:-1]
+            kept[members] = block.kept
+            equality[members] = block.equality
+            zeros[columns] = block.zeros[:-1]
     kept &= equality | ~own
-    units = (np.flatnonzero(zeros)[:, None] == np.arange(len(used))).astype(float)
+    stated_zeros = (np.flatnonzero(zeros)[:, None] == np.arange(len(used))).astype(float)
     return Constraints(
-        np.vstack([rows[kept], units]),
-        np.r_[constants[kept], np.zeros(len(units))],
-        np.r_[equality[kept], np.ones(len(units), bool)],
+        np.vstack([rows[kept], stated_zeros]),
+        np.r_[constants[kept], np.zeros(len(stated_zeros))],
+        np.r_[equality[kept], np.ones(len(stated_zeros), bool)],
     )
-
-
-def independent(rows: Floats) -> Ints:
-    """The positions of some rows that give the others to rounding, whatever the units of the columns."""
-    if len(rows) < 2:
-        return np.arange(len(rows))
-    balanced = _balanced(rows[:, rows.any(axis=0)])
-    triangle, order = qr(balanced.T, mode="r", pivoting=True)
-    pivots = np.abs(triangle.diagonal())
-    return np.sort(order[: np.sum(pivots > 4 * EPS * max(balanced.shape) * pivots[0])]).astype(np.int64)
-
-
-def _balanced(rows: Floats) -> Floats:
-    balanced: Floats = rows / np.abs(rows).max(axis=1, keepdims=True)
-    balanced /= np.abs(balanced).max(axis=0)
-    return balanced
 
 
 def _may_cancel(rows: Floats, equality: Bools, signed: Bools) -> Bools:
@@ -134,7 +123,8 @@ class _Block:
         self.kept = np.ones(len(rows), bool)
         self.zeros = np.zeros(len(signed), bool)
         """The coordinates that are 0 by a combination that holds to rounding, which must then be stated."""
-        self.open_rows, self.open_columns = np.ones(len(rows), bool), np.asarray(rows.any(axis=0))
+        self.open_rows = np.ones(len(rows), bool)
+        self.open_columns = np.asarray(rows.any(axis=0))
         """What is still searched for combinations."""
 
     def settle(self) -> bool:
@@ -164,7 +154,8 @@ class _Block:
         the user's, an inequality if there is any, and of those the one with the largest share."""
         members = np.flatnonzero(multipliers)
         shares = np.abs(multipliers[members]) * np.abs(self.rows[members]).max(axis=1)
-        redundant = members[np.lexsort((shares, ~self.equality[members], ~self.own[members]))[-1]]
+        preference = np.lexsort((shares, ~self.equality[members], ~self.own[members]))
+        redundant = members[preference[-1]]
         self.equality[members] = True
         self.kept[redundant] = self.open_rows[redundant] = False
         self.zeros |= forced
@@ -173,7 +164,7 @@ class _Block:
     def _close_plain_zeros(self) -> None:
         """Set aside the coordinates that one row forces to 0, as b == 0 does, and the rows that hold no other."""
         while True:
-            rows = self.rows * self.open_columns
+            rows = np.where(self.open_columns, self.rows, 0)
             self.open_rows &= rows.any(axis=1)
             falls, rises = (rows <= 0).all(axis=1), (rows >= 0).all(axis=1)
             forcing = self.open_rows & (falls | (rises & self.equality))
@@ -184,7 +175,7 @@ class _Block:
 
     def _drop_dependent_equalities(self) -> None:
         equalities = np.flatnonzero(self.open_rows & self.equality)
-        dependent = np.delete(equalities, independent(self.rows[np.ix_(equalities, self.open_columns)]))
+        dependent = np.delete(equalities, independent_rows(self.rows[np.ix_(equalities, self.open_columns)]))
         self.kept[dependent] = self.open_rows[dependent] = False
 
     def _combination(self) -> tuple[Floats, Bools] | None:
@@ -196,7 +187,8 @@ class _Block:
             return None
         columns = np.flatnonzero(self.rows[members].any(axis=0) & self.open_columns)
         rows, equality = self.rows[np.ix_(members, columns)], self.equality[members]
-        balanced, signs = _balanced(rows), np.eye(len(columns))[self.signed[columns]]
+        balanced = equilibrated(rows)
+        signs = np.eye(len(columns))[self.signed[columns]]
         # An equality enters with either sign. The multipliers of the inequalities sum to 1.
         terms = np.vstack([balanced, signs, -balanced[equality]])
         counted = np.r_[~equality, np.ones(len(signs)), np.zeros(equality.sum())]
@@ -209,8 +201,9 @@ class _Block:
         of_rows, of_signs, of_negatives = np.split(shares, [len(rows), len(rows) + len(signs)])
         of_rows[equality] -= of_negatives
         least = LEAST_MULTIPLIER * np.abs(of_rows).max()
-        multipliers, forced = np.zeros(len(self.rows)), np.zeros(len(self.signed), bool)
+        multipliers = np.zeros(len(self.rows))
         multipliers[members] = np.where(np.abs(of_rows) > least, of_rows, 0) / np.abs(rows).max(axis=1)
+        forced = np.zeros(len(self.signed), bool)
         forced[columns[self.signed[columns]]] = of_signs > least
         return multipliers, forced
 
@@ -219,11 +212,11 @@ class _Block:
         members = np.flatnonzero(multipliers)
         if not columns.any():
             return True
-        terms, errors = (
-            part[np.ix_(members, columns)] * multipliers[members, None] for part in (self.rows, self.errors)
-        )
+        block = np.ix_(members, np.flatnonzero(columns))
+        terms = self.rows[block] * multipliers[members, None]
+        errors = self.errors[block] * multipliers[members, None]
         terms /= np.abs(errors).sum(axis=0)
         # The first multiplier is held fixed, and the others change by these factors.
         changes = np.linalg.lstsq(terms[1:].T, -terms.sum(axis=0))[0]
         rest = terms.sum(axis=0) + changes @ terms[1:]
-        return bool(np.all(np.abs(rest) <= 1) and np.all(np.abs(changes) < 0.5))
+        return bool(np.all(np.abs(rest) <= 1) and np.all(np.abs(changes) < LARGEST_CHANGE))

@@ -4,7 +4,7 @@ import numpy as np
 
 from forgeries.building import CONTRAST, ONES, node, ratio, spectral
 from guards import arguments, forgery, malformed
-from modalopt_solvers.checker.faces import MOST_COORDINATES
+from modalopt_solvers.checker.ratio.faces import MOST_COORDINATES
 
 
 @forgery

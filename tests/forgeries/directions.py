@@ -4,7 +4,7 @@ import numpy as np
 
 from forgeries.building import ONES, node, ratio
 from guards import arguments, forgery, malformed
-from modalopt_solvers.checker.directions import MOST_DIRECTIONS, ONE
+from modalopt_solvers.checker.ratio.directions import MOST_DIRECTIONS, ONE
 
 WHOLE = [0, 0]
 """The ends of a cone that is not bisected."""

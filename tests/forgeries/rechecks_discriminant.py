@@ -10,7 +10,7 @@ from guards import arguments, forgery, malformed
 from modalopt.problems.basis import Basis, chosen_basis, in_basis
 from modalopt.problems.coordinates import Classes, Coordinates
 from modalopt_solvers.certificate import Certificate
-from modalopt_solvers.fractional.solve import solve
+from modalopt_solvers.ratio.solve import solve
 
 RANDOM = np.random.default_rng(0)
 LABELS = np.arange(30) % 3

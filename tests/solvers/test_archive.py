@@ -8,8 +8,8 @@ from modalopt_solvers import archive
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import check
 from modalopt_solvers.errors import InputError
-from modalopt_solvers.fractional.model import make_ratio
-from modalopt_solvers.fractional.solve import solve
+from modalopt_solvers.ratio.inputs import make_ratio
+from modalopt_solvers.ratio.solve import solve
 from ratios import HARD
 
 

@@ -1,7 +1,6 @@
 """Summarise rows that fit in memory: one counting sort into groups, then one short sort per group."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numba
@@ -15,6 +14,7 @@ from modalopt.files.rows.groups import Groups
 from modalopt.files.rows.request import Request
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
 from modalopt_solvers.errors import InputError
+from modalopt_solvers.parallel import thread_count, thread_pool
 
 _MAX_VARIABLES_AT_ONCE = 4
 
@@ -61,7 +61,7 @@ def summarise(frame: pl.DataFrame, request: Request) -> Summary:
     kept = np.flatnonzero(complete)
     if not len(kept):
         return Summary(keys, rows[used], counts.T[used], [])
-    threads = pl.thread_pool_size()
+    threads = thread_count(pl.thread_pool_size())  # polars follows POLARS_MAX_THREADS.
 
     def bin_variable(j: int) -> Binned:
         values, weights, starts = _grouped(variables[j], row_weights, codes, counts[j], complete)
@@ -70,8 +70,8 @@ def summarise(frame: pl.DataFrame, request: Request) -> Summary:
         return request.binnings[j].apply(groups, lambda g: place(unit(kept[g]), request.values[j]))
 
     with (
-        ThreadPoolExecutor(threads) as workers,
-        ThreadPoolExecutor(min(threads, _MAX_VARIABLES_AT_ONCE)) as pool,
+        thread_pool(threads) as workers,
+        thread_pool(min(threads, _MAX_VARIABLES_AT_ONCE)) as pool,
     ):
         return Summary(keys, rows[used], counts.T[used], list(pool.map(bin_variable, range(len(variables)))))
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 
 import numpy as np
 
 from modalopt_solvers.certificate import Certificate
-from modalopt_solvers.checker import partition, ratio
+from modalopt_solvers.checker import assignment
 from modalopt_solvers.checker.arithmetic import Ball, Enclosure
+from modalopt_solvers.checker.kmeans import claim as kmeans
+from modalopt_solvers.checker.kmeans.units import Units
+from modalopt_solvers.checker.ratio import claim as ratio
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Rejected, demand
 from modalopt_solvers.checker.verdict import Findings, Verdict
@@ -21,17 +23,16 @@ def usual_gap(kind: str) -> float:
     return 1e-4 if kind == "partition" else 1e-6
 
 
-def check(certificate: Certificate, *, exact: bool = False, units: partition.Units | None = None) -> Verdict:
+def check(certificate: Certificate, *, exact: bool = False, units: Units | None = None) -> Verdict:
     """Check a claim about the matrices that the certificate stores, in rational arithmetic if `exact`.
 
     A claim about k-means is checked on `units` instead, if they are given.
     """
     claims: dict[str, Callable[[Certificate, type[Enclosure]], Findings]] = {
         "ratio": ratio.check,
-        "partition": partial(partition.check, units=units),
-        # These two load scipy.sparse, which the others do without.
-        "quadratic": lambda *given: import_module(f"{__name__}.quadratic").check(*given),
-        "transport": lambda *given: import_module(f"{__name__}.transport").check(*given),
+        "partition": partial(kmeans.check, units=units),
+        "quadratic": _check_quadratic,
+        "transport": assignment.check,
     }
     try:
         demand(certificate.kind in claims, f"{certificate.kind!r} is not a known kind of claim")
@@ -44,3 +45,9 @@ def check(certificate: Certificate, *, exact: bool = False, units: partition.Uni
     except (ArithmeticError, np.linalg.LinAlgError) as error:
         return Verdict(False, reason=f"a step of the proof cannot be carried out ({error})")
     return Verdict.of(findings, maximise=certificate.kind == "ratio", tolerance=usual_gap(certificate.kind))
+
+
+def _check_quadratic(certificate: Certificate, number: type[Enclosure]) -> Findings:
+    from modalopt_solvers.checker import quadratic  # It loads scipy.sparse, which no other claim needs.
+
+    return quadratic.check(certificate, number)

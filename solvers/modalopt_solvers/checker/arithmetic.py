@@ -19,7 +19,9 @@ UP = 1 + 4 * EPS
 
 
 class Enclosure(ABC):
-    __array_ufunc__ = None
+    """An array whose true entries lie between `lower` and `upper`, through every operation."""
+
+    __array_ufunc__ = None  # numpy must not treat an enclosure as an array of objects.
 
     @classmethod
     @abstractmethod
@@ -33,7 +35,8 @@ class Enclosure(ABC):
 
     @property
     @abstractmethod
-    def upper(self) -> Floats: ...
+    def upper(self) -> Floats:
+        """Floats that are at least the true entries."""
 
     @abstractmethod
     def rearranged(self, move: Callable[[Array], Array]) -> Self:
@@ -70,13 +73,16 @@ class Enclosure(ABC):
         return self.__add__(-other)
 
     def sum(self) -> Self:
-        """Along the last axis."""
+        """The sums along the last axis."""
         return self @ np.ones(self.mid.shape[-1])
 
 
-def cholesky(matrix: Floats, shift: float) -> Floats | None:
-    """The computed lower factor of `matrix` - `shift` I, if there is a finite one."""
-    shifted = matrix.copy()
+def shifted_cholesky(matrix: Floats, shift: float) -> Floats | None:
+    """The computed lower factor of `matrix` - `shift` I, if there is a finite one.
+
+    There is one if, to rounding, every eigenvalue is above `shift`. Only the lower triangle is read.
+    """
+    shifted = matrix.copy(order="K")
     np.fill_diagonal(shifted, matrix.diagonal() - shift)
     try:
         factor = np.asarray(np.linalg.cholesky(shifted), np.float64)
@@ -140,7 +146,9 @@ class Ball(Enclosure):
         return self._product(self.of(other), np.matmul, self.centre.shape[-1])
 
     def _product(self, other: Self, times: Callable[[Floats, Floats], Floats], terms: int) -> Self:
-        size, error = np.abs(other.centre), (terms + 1) * EPS
+        """A product in which each entry is a sum of this many `terms`."""
+        size = np.abs(other.centre)
+        error = (terms + 1) * EPS
         # `error` comes last: on a tiny factor it would underflow, however large the other factor is.
         radius = times(np.abs(self.centre), size if other.radius is None else size + other.radius / error)
         radius *= error
@@ -154,4 +162,4 @@ class Ball(Enclosure):
         # Only one triangle is factored, so the radius counts twice.
         spread = 0.0 if self.radius is None else 2 * float(np.linalg.norm(self.radius))
         shift = floor + spread + cholesky_error(self.centre, abs(floor) + spread)
-        return bool(np.isfinite(shift)) and cholesky(self.centre, shift) is not None
+        return bool(np.isfinite(shift)) and shifted_cholesky(self.centre, shift) is not None

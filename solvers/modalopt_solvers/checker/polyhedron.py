@@ -1,26 +1,29 @@
-"""Sparse linear constraints, and points that satisfy them exactly."""
+"""Rigorous work with a `Polyhedron`: its products, and points that satisfy it exactly."""
 
 import heapq
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from modalopt_solvers.arrays import Array, Bools, Floats
+from modalopt_solvers.arrays import Array, Floats
 from modalopt_solvers.checker.arithmetic import Enclosure
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Arrays, demand, read, read_indices
+from modalopt_solvers.forms.polyhedron import Polyhedron
 
 Number = TypeVar("Number", bound=Enclosure)
+
 ROUNDS = 8
+"""A move onto some rows may break others. The search for an exact point gives up after this many moves."""
+TOUCHING = 1e-14
+"""A row whose slack is below this share of its terms is tight to rounding."""
 
 
-def stored(name: str, matrix: csr_array) -> dict[str, Array]:
-    """The arrays that `read_sparse` takes."""
-    entries = matrix.sorted_indices().tocoo()
-    places = entries.row.astype(np.int64) * matrix.shape[1] + entries.col
-    return {name: entries.data, f"{name}_places": places}
+def read_polyhedron(arrays: Arrays, columns: int) -> Polyhedron:
+    constants = read(arrays, "constants", None)
+    equality = read(arrays, "equality", len(constants), dtype=np.bool_)
+    return Polyhedron(read_sparse(arrays, "rows", len(constants), columns), constants, equality)
 
 
 def read_sparse(arrays: Arrays, name: str, rows: int, columns: int) -> csr_array:
@@ -33,69 +36,85 @@ def read_sparse(arrays: Arrays, name: str, rows: int, columns: int) -> csr_array
 
 def times(matrix: csr_array, vector: Number) -> Number:
     """The product. Rows are padded with zeros to a power of 2, and those of one length are summed together."""
-    counts, total = np.diff(matrix.indptr), vector.of(np.zeros(matrix.shape[0]))
-    lengths = np.where(counts, 2 ** np.ceil(np.log2(np.maximum(counts, 1))), 0).astype(int)
+    counts = np.diff(matrix.indptr)
+    powers = 2 ** np.ceil(np.log2(np.maximum(counts, 1)))
+    lengths = np.where(counts > 0, powers, 0).astype(int)
+    total = vector.of(np.zeros(matrix.shape[0]))
     for length in np.unique(lengths[lengths > 0]):
         chosen = lengths == length
         inside = np.arange(length) < counts[chosen, None]
-        at = (matrix.indptr[:-1][chosen, None] + np.arange(length)) * inside
-        sums = (vector[matrix.indices[at]] * (matrix.data[at] * inside)).sum()
-        total = total + sums[chosen.cumsum() - 1] * chosen
+        places = np.where(inside, matrix.indptr[:-1][chosen, None] + np.arange(length), 0)
+        entries = np.where(inside, matrix.data[places], 0)
+        sums = (vector[matrix.indices[places]] * entries).sum()
+        # An enclosure cannot be assigned to, so every row takes a sum, and the rows not chosen take it 0 times.
+        total = total + sums[chosen.cumsum() - 1] * np.where(chosen, 1.0, 0.0)
     return total
 
 
-@dataclass(frozen=True, eq=False)
-class Polyhedron:
-    """The x for which `rows` x + `constants` is 0 wherever `equality`, and at least 0 elsewhere."""
+def exact_point_near(polyhedron: Polyhedron, x: Floats, ease: Floats) -> tuple[Rational, bool]:
+    """x moved exactly onto the rows that it breaks or touches, and whether that point is in the polyhedron.
 
-    rows: csr_array
-    constants: Floats
-    equality: Bools
+    Coordinates with more `ease` move first. Only the test of `broken` needs to be trusted.
+    """
+    rows, constants, equality = polyhedron.rows, polyhedron.constants, polyhedron.equality
+    point = given = Rational.of(x)
+    slack = given_slack = (times(rows, given) + constants).values
+    active = equality.copy()
+    failures = np.zeros(len(equality))
+    for attempt in range(ROUNDS):
+        broken = np.where(equality, slack != 0, slack < 0)
+        if not broken.any():
+            return point, True
+        if attempt > 0:
+            failures[broken & active] += 1
+            active |= polyhedron.slack(x) <= TOUCHING * (abs(rows) @ np.abs(x))
+        active |= broken
+        # A row that depends on earlier ones is skipped, so those that failed go first, and then the short ones.
+        order = np.lexsort((np.diff(rows.indptr), -failures))
+        order = order[active[order]]
+        point = given + Rational(_eliminate(rows[order], -given_slack[order], ease))
+        slack = (times(rows, point) + constants).values
+    return point, False
 
-    def point_near(self, x: Floats, ease: Floats) -> tuple[Rational, bool]:
-        """x moved exactly onto the rows that it breaks or touches, and whether that is in the polyhedron.
 
-        Coordinates with more `ease` move first. Only the test of `broken` needs to be trusted.
-        """
-        point = given = Rational.of(x)
-        active, failures = self.equality.copy(), np.zeros(len(self.equality))
-        slack = first = (times(self.rows, point) + self.constants).values
-        for attempt in range(ROUNDS):
-            broken = np.where(self.equality, slack != 0, slack < 0)
-            if not broken.any():
-                return point, True
-            failures += broken & active & (attempt > 0)
-            active |= broken
-            if attempt:
-                active |= self.rows @ x + self.constants <= 1e-14 * (abs(self.rows) @ np.abs(x))
-            order = np.lexsort((np.diff(self.rows.indptr), -failures))
-            order = order[active[order]]
-            point = given + Rational(_eliminate(self.rows[order], -first[order], ease))
-            slack = (times(self.rows, point) + self.constants).values
-        return point, False
+class _SolvedRow(NamedTuple):
+    """x[pivot] is `value` less the sum of entry times x[column] over `rest`."""
+
+    pivot: int
+    rest: dict[int, Any]
+    value: Any
 
 
 def _eliminate(matrix: csr_array, targets: Array, ease: Floats) -> Array:
     """A sparse rational solution of `matrix` x = `targets`. A row that depends on earlier ones is skipped."""
-    entries, columns, eases = Rational.of(matrix.data).values, matrix.indices.tolist(), ease.tolist()
-    steps: list[tuple[int, dict[int, Any], Any]] = []
-    step_of: dict[int, int] = {}
+    entries = Rational.of(matrix.data).values
+    columns, eases = matrix.indices.tolist(), ease.tolist()
+    solved: list[_SolvedRow] = []
+    solved_in: dict[int, int] = {}
     for start, stop, target in zip(matrix.indptr, matrix.indptr[1:], targets, strict=False):
         row = dict(zip(columns[start:stop], entries[start:stop], strict=True))
-        waiting = sorted(step_of[column] for column in row if column in step_of)
+        # Substitute the earlier pivots, oldest first, since each may bring in later ones.
+        waiting = sorted(solved_in[column] for column in row if column in solved_in)
         while waiting:
-            pivot, rest, value = steps[heapq.heappop(waiting)]
-            if factor := row.pop(pivot):
-                target -= factor * value
-                for column, entry in rest.items():
-                    if column in step_of and column not in row:
-                        heapq.heappush(waiting, step_of[column])
-                    row[column] = row.get(column, 0) - factor * entry
-        if row := {column: entry for column, entry in row.items() if entry}:
-            pivot = max((abs(float(entry)) * eases[column], column) for column, entry in row.items())[1]
-            step_of[pivot], size = len(steps), row.pop(pivot)
-            steps.append((pivot, {column: entry / size for column, entry in row.items()}, target / size))
+            pivot, rest, value = solved[heapq.heappop(waiting)]
+            factor = row.pop(pivot)
+            if not factor:
+                continue
+            target -= factor * value
+            for column, entry in rest.items():
+                if column in solved_in and column not in row:
+                    heapq.heappush(waiting, solved_in[column])
+                row[column] = row.get(column, 0) - factor * entry
+        row = {column: entry for column, entry in row.items() if entry}
+        if not row:
+            continue
+        _, pivot = max((abs(float(entry)) * eases[column], column) for column, entry in row.items())
+        size = row.pop(pivot)
+        solved_in[pivot] = len(solved)
+        rest = {column: entry / size for column, entry in row.items()}
+        solved.append(_SolvedRow(pivot, rest, target / size))
+
     x = Rational.of(np.zeros(len(ease))).values
-    for pivot, rest, value in reversed(steps):
+    for pivot, rest, value in reversed(solved):
         x[pivot] = value - sum(entry * x[column] for column, entry in rest.items())
     return x

@@ -8,76 +8,50 @@ So with r = 2 F'z - A'y, the objective is at least
 Each term of the sum is at least -r_i^2 / 4 d_i. Where d_i is 0, r_i must be exactly 0.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from scipy import sparse
 
-from modalopt_solvers.arrays import Array, Bools, Floats
+from modalopt_solvers.arrays import Bools, Floats
 from modalopt_solvers.certificate import Certificate, Node
 from modalopt_solvers.checker import wording
 from modalopt_solvers.checker.arithmetic import Enclosure
-from modalopt_solvers.checker.polyhedron import Polyhedron, read_sparse, stored, times
-from modalopt_solvers.checker.ratio import NEAR
+from modalopt_solvers.checker.figures import NEAR, WIDEST_ENCLOSURE, check_minimum
+from modalopt_solvers.checker.polyhedron import exact_point_near, read_polyhedron, read_sparse, times
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Arrays, demand, leaf_bounds, read, read_multipliers
 from modalopt_solvers.checker.verdict import Findings
+from modalopt_solvers.forms.polyhedron import Polyhedron
+from modalopt_solvers.forms.quadratic import Quadratic
 
-
-@dataclass(frozen=True, eq=False)
-class Quadratic:
-    """Minimise constant + sum_i d_i (x_i - c_i)^2 + |F (x - c) - t|^2 over the polyhedron `feasible`.
-
-    d is `diagonal`, c is `centre`, F is `factor` and t is `target`. The constant and d are at least 0.
-    """
-
-    constant: float
-    diagonal: Floats
-    centre: Floats
-    factor: sparse.csr_array
-    target: Floats
-    feasible: Polyhedron
-
-    @classmethod
-    def read(cls, arrays: Arrays) -> Self:
-        centre, target, b = (read(arrays, name, None) for name in ("centre", "target", "constants"))
-        equality = read(arrays, "equality", len(b), dtype=np.bool_)
-        return cls(
-            float(read_multipliers(arrays, "constant")),
-            read_multipliers(arrays, "diagonal", len(centre)),
-            centre,
-            read_sparse(arrays, "factor", len(target), len(centre)),
-            target,
-            Polyhedron(read_sparse(arrays, "rows", len(b), len(centre)), b, equality),
-        )
-
-    def arrays(self) -> dict[str, Array]:
-        return {
-            "constant": np.array(self.constant, float),
-            "diagonal": self.diagonal,
-            "centre": self.centre,
-            "target": self.target,
-            "constants": self.feasible.constants,
-            "equality": self.feasible.equality,
-            **stored("factor", self.factor),
-            **stored("rows", self.feasible.rows),
-        }
-
-    @property
-    def zero_level(self) -> float:
-        """Gaps are relative to the value, or to this if it is larger: a millionth of the data's squares."""
-        return 1e-6 * float(self.constant + self.target @ self.target + self.diagonal @ self.centre**2)
+FLAT = 1e-14
+"""A d_i below this share of the largest is treated as 0, since dividing by it would magnify r_i's rounding."""
+EASE_OF_POSITIVE = 16
+EASE_OF_ZERO = 0.5
+"""To balance multipliers, the positive ones move first. One that is 0 could turn negative, so it moves last."""
 
 
 def check(certificate: Certificate, number: type[Enclosure]) -> Findings:
-    """The value is recomputed. The bound is the stated one, which the proof must reach."""
-    problem, value, solution = Quadratic.read(certificate.arrays), np.inf, {}
-    if "x" in certificate.arrays:
-        value, point = attained(problem, read(certificate.arrays, "x", len(problem.centre)), number)
+    """Recompute the value. The bound is the stated one, which the proof must reach."""
+    arrays = certificate.arrays
+    problem = read_quadratic(arrays)
+    value, solution = np.inf, {}
+    if "x" in arrays:
+        value, point = check_solution(problem, read(arrays, "x", len(problem.centre)), number)
         solution = {"x": point.tolist()}
-    check_figures(certificate, value, proven(problem, certificate.proof, number), problem.zero_level)
-    return Findings(value, certificate.bound, problem.zero_level, solution, _stated(problem))
+    check_minimum(certificate, value, check_proof(problem, certificate.proof, number), problem.gap_floor)
+    return Findings(value, certificate.bound, problem.gap_floor, solution, _stated(problem))
+
+
+def read_quadratic(arrays: Arrays) -> Quadratic:
+    centre, target = read(arrays, "centre", None), read(arrays, "target", None)
+    return Quadratic(
+        constant=float(read_multipliers(arrays, "constant")),
+        diagonal=read_multipliers(arrays, "diagonal", len(centre)),
+        centre=centre,
+        factor=read_sparse(arrays, "factor", len(target), len(centre)),
+        target=target,
+        feasible=read_polyhedron(arrays, len(centre)),
+    )
 
 
 def _stated(problem: Quadratic) -> list[str]:
@@ -90,70 +64,70 @@ def _stated(problem: Quadratic) -> list[str]:
     ]
 
 
-def check_figures(certificate: Certificate, value: float, bound: float, floor: float) -> None:
-    """Compare the figures that a minimisation states with those that were found."""
-    close = np.isfinite(value) and abs(value - certificate.value) <= NEAR * max(value, floor)
-    demand(
-        close or value == certificate.value, f"the solution's value is {value!r}, not {certificate.value!r}"
-    )
-    demand(certificate.bound <= bound, f"the proof gives the bound {bound!r}, not {certificate.bound!r}")
-    demand(certificate.bound <= certificate.value, "the value lies beyond the bound")
-
-
-def attained(problem: Quadratic, x: Floats, number: type[Enclosure]) -> tuple[float, Floats]:
+def check_solution(problem: Quadratic, x: Floats, number: type[Enclosure]) -> tuple[float, Floats]:
     """The objective at an exactly feasible point near x, and that point rounded to floats."""
-    exact, feasible = problem.feasible.point_near(x, np.ones(len(x)))
+    exact, feasible = exact_point_near(problem.feasible, x, np.ones(len(x)))
     near = np.all(np.abs(exact.mid - x) <= NEAR * np.abs(x).max(initial=1))
     demand(feasible and near, "no exactly feasible point lies near the solution")
     step = number.of(exact - problem.centre)
     misfit = times(problem.factor, step) - problem.target
     value = (step * problem.diagonal) @ step + misfit @ misfit + problem.constant
     demand(np.isfinite(value.upper), "the solution's value is not finite")
-    if (
-        value.upper - value.lower > NEAR / 4 * max(float(value.mid), problem.zero_level)
-        and number is not Rational
-    ):
-        return attained(problem, x, Rational)
+    too_wide = value.upper - value.lower > WIDEST_ENCLOSURE * max(float(value.mid), problem.gap_floor)
+    if too_wide and number is not Rational:
+        return check_solution(problem, x, Rational)
     return float(value.mid), exact.mid
 
 
-def proven(problem: Quadratic, proof: Node, number: type[Enclosure]) -> float:
+def check_proof(problem: Quadratic, proof: Node, number: type[Enclosure]) -> float:
     """The lower bound that a proof gives, which is infinite if no point is feasible."""
     leaves = {
         "open": lambda *_: problem.constant,
-        "dual": lambda _, arrays: _dual(problem, arrays, number),
-        "farkas": lambda _, arrays: _farkas(problem.feasible, arrays),
+        "dual": lambda _, arrays: _check_dual(problem, arrays, number),
+        "farkas": lambda _, arrays: _check_farkas(problem.feasible, arrays),
     }
     return min(leaf_bounds(proof, problem, {}, leaves))
 
 
-def _dual(problem: Quadratic, arrays: Arrays, number: type[Enclosure]) -> float:
-    rows, curved = problem.feasible, problem.diagonal > 1e-14 * problem.diagonal.max(initial=0)
-    y = read(arrays, "multipliers", len(rows.constants))
-    z = problem.factor @ (read(arrays, "point", len(curved)) - problem.centre) - problem.target
-    demand(np.isfinite(z), "the dual point is too large")
-    slopes = sparse.hstack([problem.factor.T, -rows.rows.T], format="csr")
-    signed = np.r_[np.zeros(len(z), bool), ~rows.equality]
-    both = number.of(_balanced(slopes[~curved], np.r_[2 * z, y], signed))
-    r, half, multipliers = times(slopes[curved], both), both[: len(z)] * 0.5, both[len(z) :]
-    slack = times(rows.rows, number.of(problem.centre)) + rows.constants
-    loss = half @ (half + problem.target + problem.target) + multipliers @ slack
+def _check_dual(problem: Quadratic, arrays: Arrays, number: type[Enclosure]) -> float:
+    feasible, target = problem.feasible, problem.target
+    given_y = read(arrays, "multipliers", len(feasible.constants))
+    point = read(arrays, "point", len(problem.centre))
+    given_z = problem.factor @ (point - problem.centre) - target
+    demand(np.isfinite(given_z), "the dual point is too large")
+
+    # r is `slopes` times (2z, y). Move those so that r is exactly 0 where the objective is flat.
+    slopes = sparse.hstack([problem.factor.T, -feasible.rows.T], format="csr")
+    curved = problem.diagonal > FLAT * problem.diagonal.max(initial=0)
+    signed = np.r_[np.zeros(len(target), bool), ~feasible.equality]
+    duals = number.of(_balanced(slopes[~curved], np.r_[2 * given_z, given_y], signed))
+    z = duals[: len(target)] * 0.5
+    y = duals[len(target) :]
+    r = times(slopes[curved], duals)
+
+    slack = times(feasible.rows, number.of(problem.centre)) + feasible.constants
+    loss = z @ (z + target + target) + y @ slack
     loss = loss + (r * np.nextafter(0.25 / problem.diagonal[curved], np.inf)) @ r
     return float((-loss + problem.constant).lower)
 
 
-def _farkas(rows: Polyhedron, arrays: Arrays) -> float:
+def _check_farkas(feasible: Polyhedron, arrays: Arrays) -> float:
     """If A'y = 0 and y'b < 0, then y'(Ax + b) < 0 for every x."""
-    y = _balanced(rows.rows.T.tocsr(), read(arrays, "multipliers", len(rows.constants)), ~rows.equality)
-    demand((y @ rows.constants).values < 0, "the multipliers show no contradiction")
+    given = read(arrays, "multipliers", len(feasible.constants))
+    y = _balanced(feasible.rows.T.tocsr(), given, ~feasible.equality)
+    demand((y @ feasible.constants).values < 0, "the multipliers show no contradiction")
     return np.inf
 
 
 def _balanced(equations: sparse.csr_array, given: Floats, signed: Bools) -> Rational:
     """Multipliers that are at least 0 where `signed`, and on which `equations` vanish. Any such are valid."""
-    rows = sparse.vstack([equations, sparse.eye_array(len(given), format="csr")[signed]], format="csr")
-    cone = Polyhedron(rows, np.zeros(rows.shape[0]), np.arange(rows.shape[0]) < equations.shape[0])
-    free = 1 / (np.abs(equations[:, ~signed].data).max(initial=0) or 1)
-    exact, balanced = cone.point_near(given, np.where(signed, np.where(given > 0, 16, 0.5), free))
+    signs = sparse.eye_array(len(given), format="csr")[signed]
+    rows = sparse.vstack([equations, signs], format="csr")
+    equality = np.arange(rows.shape[0]) < equations.shape[0]
+    cone = Polyhedron(rows, np.zeros(rows.shape[0]), equality)
+
+    ease_of_free = 1 / (np.abs(equations[:, ~signed].data).max(initial=0) or 1)
+    ease_of_signed = np.where(given > 0, EASE_OF_POSITIVE, EASE_OF_ZERO)
+    exact, balanced = exact_point_near(cone, given, np.where(signed, ease_of_signed, ease_of_free))
     demand(balanced, "the multipliers do not balance")
     return exact

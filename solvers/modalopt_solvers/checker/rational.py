@@ -7,13 +7,15 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from modalopt_solvers.arrays import Array, Floats
-from modalopt_solvers.checker.arithmetic import Enclosure, cholesky, cholesky_error
+from modalopt_solvers.checker.arithmetic import Enclosure, cholesky_error, shifted_cholesky
 
 _to_rational = np.frompyfunc(lambda value: fmpq(*value.as_integer_ratio()), 1, 1)
 _to_nearest_float = np.frompyfunc(lambda value: int(value.p) / int(value.q), 1, 1)
 
 
 class Rational(Enclosure):
+    """An enclosure of width 0. `values` is an array of flint's rationals."""
+
     def __init__(self, values: Any) -> None:
         self.values: Array = np.asarray(values, dtype=object)
 
@@ -44,18 +46,16 @@ class Rational(Enclosure):
 
     def __matmul__(self, other: Any) -> Self:
         left, right = self.values, self.of(other).values
-        rows, inner, columns = (
-            np.prod(left.shape[:-1], dtype=int),
-            len(right),
-            np.prod(right.shape[1:], dtype=int),
-        )
+        rows = np.prod(left.shape[:-1], dtype=int)
+        inner = len(right)
+        columns = np.prod(right.shape[1:], dtype=int)
         product = _matrix(left.reshape(rows, inner)) * _matrix(right.reshape(inner, columns))
         return type(self)(_array(product).reshape(left.shape[:-1] + right.shape[1:]))
 
     def exceeds(self, floor: float) -> bool:
         # What is left beside a floating-point factor must be diagonally dominant.
         mid = self.mid
-        factor = cholesky(mid, floor + cholesky_error(mid, floor))
+        factor = shifted_cholesky(mid, floor + cholesky_error(mid, floor))
         if factor is None:
             return False
         rest = (self - self.of(factor) @ factor.T - floor * np.eye(len(mid))).values

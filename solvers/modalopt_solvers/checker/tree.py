@@ -35,12 +35,14 @@ def read(arrays: Arrays, name: str, *shape: int | None, dtype: type = np.float64
 
 
 def read_multipliers(arrays: Arrays, name: str, *shape: int | None) -> Array:
+    """Like `read`, for floats that must be at least 0."""
     array = read(arrays, name, *shape)
     demand(array >= 0, f"a multiplier in {name} is negative")
     return array
 
 
 def read_indices(arrays: Arrays, name: str, size: int, *shape: int | None) -> Array:
+    """Like `read`, for whole numbers from 0 to `size` - 1."""
     array = read(arrays, name, *shape, dtype=np.int64)
     demand((array >= 0) & (array < size), f"an index in {name} is out of range")
     return array
@@ -58,7 +60,8 @@ def leaf_bounds(
     regions cover `whole`.
     """
     sizes = _subtree_sizes(root)
-    bounds, stack = [], [(root, whole)]
+    bounds = []
+    stack = [(root, whole)]
     while stack:
         node, region = stack.pop()
         if node.kind in splits:

@@ -64,7 +64,7 @@ class Verdict:
             bound,
             claim="\n".join(findings.problem),
             status=status,
-            gap=relative_gap(value, bound, findings.floor or np.finfo(float).tiny),
+            gap=relative_gap(value, bound, findings.floor),
             floor=float(findings.floor),
             solution=findings.solution,
         )

@@ -18,7 +18,7 @@ _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.]+")
 
 def number(value: float) -> str:
     """The shortest text that reads back as the same float."""
-    return repr(float(value) + 0.0).removesuffix(".0")
+    return repr(float(value) + 0.0).removesuffix(".0")  # Adding 0 turns -0 into 0.
 
 
 def name(text: str) -> str:
@@ -61,7 +61,8 @@ def constraint(row: Floats, entries: Entries, equality: bool, constant: float = 
     terms = []
     for column, coefficient in zip(columns.tolist(), row[columns].tolist(), strict=True):
         factor = "" if abs(coefficient) == 1 else f"{number(abs(coefficient))} "
-        terms.append(f"{'-' if coefficient < 0 else '+'} {factor}{entries[column]}")
+        sign = "-" if coefficient < 0 else "+"
+        terms.append(f"{sign} {factor}{entries[column]}")
     left = " ".join(terms).removeprefix("+ ") or "0"
     return f"subject to {left} {relation} {number(-constant)}"
 

@@ -8,14 +8,17 @@ import numpy as np
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.arithmetic import Ball
-from modalopt_solvers.checker.quadratic import Quadratic, attained, proven
+from modalopt_solvers.checker.quadratic import check_proof, check_solution
 from modalopt_solvers.checker.tree import Rejected
 from modalopt_solvers.clock import Clock
-from modalopt_solvers.convex.conclusion import INACCURATE, allowance, conclude
+from modalopt_solvers.convex.conclusion import INACCURATE, allowance, conclude, convex_incumbent
 from modalopt_solvers.errors import check_choice
+from modalopt_solvers.forms.quadratic import Quadratic
 from modalopt_solvers.result import NO_EXACT_POINT, Result
 
 METHODS = ("auto", "cvxpy")
+NEARLY_FEASIBLE = 1e-12
+"""If the centre breaks no row by more than this, the checker may find an exactly feasible point beside it."""
 MARGINS = (1e-10, 1e-7, 1e-4)
 """Where more rounded rows meet than there are coordinates, no exact point need lie at the optimum. The solve is
 then repeated this far inside the inequalities."""
@@ -26,75 +29,89 @@ class QuadraticResult(Result):
     x: Floats | None = field(repr=False)
 
 
-class Search:
-    """The best checked point and the best checked proof."""
+class QuadraticSearch:
+    """Points and proofs reach the incumbent only through the checker."""
 
     def __init__(self, problem: Quadratic, clock: Clock) -> None:
         self.problem, self.clock = problem, clock
-        self.x: Floats | None = None
-        self.value, self.bound, self.proof = np.inf, problem.constant, Node("open")
+        self.incumbent = convex_incumbent(problem.constant, problem.gap_floor, clock)
 
-    @property
-    def closed(self) -> bool:
-        room = self.clock.gap / 2 * max(self.value, self.problem.zero_level)
-        return self.x is not None and self.value - self.bound <= room
-
-    def offer_point(self, x: Floats) -> None:
+    def offer(self, x: Floats) -> None:
+        if not np.isfinite(x).all():
+            return
         with suppress(Rejected, ArithmeticError):
-            if np.isfinite(x).all() and (value := attained(self.problem, x, Ball)[0]) < self.value:
-                self.x, self.value = x, value
+            value, _ = check_solution(self.problem, x, Ball)
+            self.incumbent.offer_solution(x, value)
 
-    def offer_proof(self, proof: Node) -> None:
+    def submit(self, proof: Node) -> None:
         with suppress(Rejected, ArithmeticError):
-            if (bound := proven(self.problem, proof, Ball)) > self.bound:
-                self.proof, self.bound = proof, bound
+            self.incumbent.offer_bound(check_proof(self.problem, proof, Ball), proof, proof.kind)
 
 
 def solve(
     problem: Quadratic, clock: Clock, method: str = "auto", inward: tuple[Floats, Floats] | None = None
 ) -> QuadraticResult:
-    """`inward` is a change of the point and of the multipliers that keeps them balanced and makes the
-    multipliers positive. A singular problem needs one, since rounding alone can unbalance multipliers of 0."""
+    """Find the minimum, and prove it by weak duality.
+
+    `inward` is a change of the point and of the multipliers that keeps them balanced and makes the multipliers
+    positive. A singular problem needs one, since rounding alone can unbalance multipliers of 0.
+    """
     check_choice("method", method, METHODS)
-    search = Search(problem, clock)
+    search = QuadraticSearch(problem, clock)
+    incumbent, feasible = search.incumbent, problem.feasible
     with np.errstate(all="ignore"), clock.stoppable():
-        if method == "auto" or not len(problem.centre):
-            slack = problem.feasible.rows @ problem.centre + problem.feasible.constants
-            if np.all(np.where(problem.feasible.equality, np.abs(slack), -slack) <= 1e-12):
-                search.offer_point(problem.centre)
-        method = "closed form" if search.closed and not problem.target.any() else "cvxpy"
-        if method == "cvxpy":
-            _iterate(search, inward)
-    arrays = problem.arrays() | ({} if search.x is None else {"x": search.x})
-    fields = conclude(
-        "quadratic", arrays, search.proof, search.value, search.bound, problem.zero_level, clock
+        try_centre = method == "auto" or not len(problem.centre)
+        if try_centre and np.all(feasible.violation(feasible.slack(problem.centre)) <= NEARLY_FEASIBLE):
+            search.offer(problem.centre)
+        if incumbent.closed and not problem.target.any():
+            method = "closed form"
+        else:
+            method = "cvxpy"
+            _solve_with_cvxpy(search, inward)
+
+    x = incumbent.solution
+    arrays = problem.arrays()
+    if x is not None:
+        arrays["x"] = x
+    if incumbent.bound == np.inf:
+        method = "farkas"
+    obstacle = NO_EXACT_POINT if x is None else INACCURATE
+    return conclude(
+        QuadraticResult, "quadratic", arrays, incumbent, clock, method=method, obstacle=obstacle, x=x
     )
-    return QuadraticResult.of(
-        **fields,
-        obstacle=NO_EXACT_POINT if search.x is None else INACCURATE,
-        method="farkas" if search.bound == np.inf else method,
-        x=search.x,
-    )
 
 
-def _iterate(search: Search, inward: tuple[Floats, Floats] | None) -> None:
-    from modalopt_solvers.convex import interior
+def _solve_with_cvxpy(search: QuadraticSearch, inward: tuple[Floats, Floats] | None) -> None:
+    from modalopt_solvers.convex import interior  # Loads cvxpy.
 
-    problem, clock, rows = search.problem, search.clock, search.problem.feasible
+    problem, clock, incumbent = search.problem, search.clock, search.incumbent
+    feasible = problem.feasible
     for x, y in interior.candidates(problem, clock):
-        search.offer_point(x)
-        duals = [(x, y)]
-        if inward is not None and (cost := inward[1] @ (rows.rows @ x + rows.constants + 1)) > 0:
-            step = allowance(search.value, problem.zero_level, clock.gap) / cost
-            duals.insert(0, (x + step * inward[0], y + step * inward[1]))
-        for point, multipliers in duals:
-            search.offer_proof(Node("dual", {"point": point, "multipliers": multipliers}))
-            if search.closed:
+        search.offer(x)
+        for point, multipliers in _dual_points(search, x, y, inward):
+            search.submit(Node("dual", {"point": point, "multipliers": multipliers}))
+            if incumbent.closed:
                 return
-    if search.x is None and (found := interior.contradiction(rows, clock)) is not None:
-        search.offer_proof(Node("farkas", {"multipliers": found}))
+
+    if incumbent.solution is None and (found := interior.contradiction(feasible, clock)) is not None:
+        search.submit(Node("farkas", {"multipliers": found}))
     for margin in MARGINS:
-        if search.x is None and search.bound < np.inf:
-            inner = replace(rows, constants=rows.constants - margin * ~rows.equality)
-            for x, _ in interior.candidates(replace(problem, feasible=inner), clock):
-                search.offer_point(x)
+        if incumbent.solution is not None or incumbent.bound == np.inf:
+            return
+        inner = replace(feasible, constants=feasible.constants - np.where(feasible.equality, 0, margin))
+        for x, _ in interior.candidates(replace(problem, feasible=inner), clock):
+            search.offer(x)
+
+
+def _dual_points(
+    search: QuadraticSearch, x: Floats, y: Floats, inward: tuple[Floats, Floats] | None
+) -> list[tuple[Floats, Floats]]:
+    """The pair moved as far inward as the allowance pays for, if it can be, and then the pair itself."""
+    if inward is None:
+        return [(x, y)]
+    point_change, multiplier_change = inward
+    cost = multiplier_change @ (search.problem.feasible.slack(x) + 1)
+    if not cost > 0:
+        return [(x, y)]
+    step = allowance(search.incumbent, search.clock) / cost
+    return [(x + step * point_change, y + step * multiplier_change), (x, y)]

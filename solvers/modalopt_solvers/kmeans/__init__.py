@@ -1,1 +1,1 @@
-"""k-means on points: local search, size-bounded assignment, and bounds."""
+"""k-means on points: the local search, the lower bounds, and the solve that brings them together."""

@@ -7,8 +7,8 @@ from scipy.linalg import eigh
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import modalopt as mo
-from modalopt_solvers.checker.cone import Ratio
-from modalopt_solvers.fractional.solve import solve
+from modalopt_solvers.forms.ratio import Ratio
+from modalopt_solvers.ratio.solve import solve
 
 TABLES = ["blood", "fungi", "china_temp", "water_flow", "china_seasons"]
 

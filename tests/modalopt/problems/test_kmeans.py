@@ -8,9 +8,9 @@ import modalopt as mo
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker import check
 from modalopt_solvers.checker.arithmetic import Ball
-from modalopt_solvers.checker.links import Links
-from modalopt_solvers.checker.partition import proven
+from modalopt_solvers.checker.kmeans.claim import check_proof
 from modalopt_solvers.checker.tree import Rejected
+from modalopt_solvers.forms.links import Links
 from partitions import best_inertia, random_table
 from tampering import damaged_arrays, damaged_proof
 
@@ -109,7 +109,7 @@ def test_subsets_must_be_disjoint_and_euclidean():
 def test_three_groups_that_are_not_all_apart_are_no_contradiction():
     links = Links.of(3, 2, np.zeros((0, 2), int), np.array([[0, 1], [1, 2]]))
     with pytest.raises(Rejected, match="contradictory"):
-        proven(1 - np.eye(3), links, Node("empty", {"clique": np.arange(3)}), Ball)
+        check_proof(1 - np.eye(3), links, Node("empty", {"clique": np.arange(3)}), Ball)
 
 
 def test_other_data_is_rejected_and_another_order_is_not():

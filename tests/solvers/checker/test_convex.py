@@ -11,11 +11,13 @@ from scipy.sparse import csr_array
 from modalopt_solvers.certificate import Certificate, Node
 from modalopt_solvers.checker import check
 from modalopt_solvers.checker.arithmetic import Ball
-from modalopt_solvers.checker.polyhedron import Polyhedron, times
-from modalopt_solvers.checker.quadratic import Quadratic
+from modalopt_solvers.checker.polyhedron import times
+from modalopt_solvers.checker.quadratic import read_quadratic
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.clock import Clock
-from modalopt_solvers.convex import quadratic, transport
+from modalopt_solvers.convex import assignment, quadratic
+from modalopt_solvers.forms.polyhedron import Polyhedron
+from modalopt_solvers.forms.quadratic import Quadratic
 from tampering import damaged_arrays, damaged_proof
 
 
@@ -95,7 +97,7 @@ def test_qp(seed):
     assert result.status == ("optimal" if minimum(problem) < np.inf else "infeasible")
     assert [result.value, result.bound] == pytest.approx([minimum(problem)] * 2)
     assert_sound(
-        result.certificate, lambda arrays: minimum(Quadratic.read(arrays)), np.random.default_rng(seed)
+        result.certificate, lambda arrays: minimum(read_quadratic(arrays)), np.random.default_rng(seed)
     )
 
 
@@ -103,7 +105,7 @@ def test_qp(seed):
 def test_assignment(seed):
     rng = np.random.default_rng(seed)
     least, most = np.array([2.0, 1, seed % 3 + 1]), np.array([2.0, 5, 3])
-    result = transport.solve(rng.random((5, 3)) + np.array([1, 0, 0.5]), least, most, Clock(1e-6, 10))
+    result = assignment.solve(rng.random((5, 3)) + np.array([1, 0, 0.5]), least, most, Clock(1e-6, 10))
     assert result.status == ("infeasible" if seed % 3 == 2 else "optimal")
     assert_sound(result.certificate, cheapest, rng)
 

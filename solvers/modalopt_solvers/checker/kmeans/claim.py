@@ -1,0 +1,126 @@
+"""The claim of k-means: the labels obey the links and have the value, and no partition has less than the bound."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.certificate import Certificate, Node
+from modalopt_solvers.checker import wording
+from modalopt_solvers.checker.arithmetic import Enclosure
+from modalopt_solvers.checker.figures import agrees
+from modalopt_solvers.checker.kmeans import peng_wei
+from modalopt_solvers.checker.kmeans.links import check_empty, split
+from modalopt_solvers.checker.kmeans.units import DistanceMatrix, Units
+from modalopt_solvers.checker.tree import Arrays, demand, leaf_bounds, read, read_indices
+from modalopt_solvers.checker.verdict import Findings
+from modalopt_solvers.forms.links import Links
+
+INERTIA_TOLERANCE = 1e-9
+"""How far a stated inertia may be from the recomputed one, relatively."""
+MOST_UNITS = 2000
+"""The most units in one relaxation, whose check takes cubic time."""
+INERTIA_FLOOR = 1e-7
+"""Gaps are relative to the value, or to this fraction of the total inertia if that is larger."""
+
+LEAVES: dict[str, Callable[[Enclosure, Links, Arrays], float]] = {
+    "peng-wei": peng_wei.check_leaf,
+}
+"""Each kind of leaf that reads the squared distances, with the function that returns its bound or rejects it."""
+
+
+def check(certificate: Certificate, number: type[Enclosure], units: Units | None = None) -> Findings:
+    """Check the claim on the stored distances or, for a certificate too large to hold them, on `units`."""
+    arrays, proof, stated = certificate.arrays, certificate.proof, certificate.value
+    source = "with the distances between the given units"
+    if units is None:
+        demand(proof.kind != "subsets", "subsets add up only for units that are known to be Euclidean")
+        units = _read_distances(arrays)
+        source = f"with the certificate's squared distances ({wording.fingerprint(units.distances)})"
+    n = len(units)
+    k = int(read_indices(arrays, "k", n + 1))
+    must = read_indices(arrays, "must", n, None, 2)
+    cannot = read_indices(arrays, "cannot", n, None, 2)
+    demand(k > 0, "k is not positive")
+
+    floor = INERTIA_FLOOR * units.total_inertia
+    value, solution = np.inf, {}
+    if "labels" in arrays:
+        labels = read_indices(arrays, "labels", k, n)
+        value = _check_labels(units, labels, k, must, cannot)
+        solution = {"labels": labels.tolist()}
+    demand(
+        agrees(value, stated, floor, INERTIA_TOLERANCE), f"the labels' inertia is {value!r}, not {stated!r}"
+    )
+
+    if proof.kind == "subsets":
+        bound = _check_subsets(units, k, proof, number)
+    else:
+        distances = _block(units, np.arange(n)) if needs_distances(proof) else np.zeros((0, 0))
+        bound = check_proof(distances, Links.of(n, k, must, cannot), proof, number)
+    demand(bound >= certificate.bound, f"the proof gives the bound {bound!r}, not {certificate.bound!r}")
+    demand(certificate.bound <= min(value, stated), "the value lies beyond the bound")
+
+    problem = [
+        f"minimise the inertia of {wording.counted(n, 'unit')} within {wording.counted(k, 'cluster')}",
+        source,
+        *wording.links(must, cannot, "unit {}".format),
+    ]
+    return Findings(value, certificate.bound, floor, solution, problem)
+
+
+def needs_distances(proof: Node) -> bool:
+    """Whether any leaf reads the distances. A proof about links alone holds for any number of units."""
+    return any(node.kind in LEAVES for node in proof)
+
+
+def check_proof(distances: Floats, links: Links, proof: Node, number: type[Enclosure]) -> float:
+    """The bound that a tree of links gives on the units with these squared distances."""
+    demand(distances == distances.T, "the distances are not symmetric")
+    enclosed = number.of(distances)
+    leaves: dict[str, Callable[[Links, Arrays], float]] = {"empty": check_empty, "open": lambda *_: 0.0}
+    leaves |= {kind: partial(check_leaf, enclosed) for kind, check_leaf in LEAVES.items()}
+    return min(leaf_bounds(proof, links, {"link": split}, leaves))
+
+
+def summed(bounds: list[float]) -> float:
+    """The sum, rounded down. A cluster has at least the inertia of its pieces in disjoint subsets."""
+    return max(float(np.nextafter(math.fsum(bounds), -np.inf)), 0.0)
+
+
+def _read_distances(arrays: Arrays) -> DistanceMatrix:
+    n = len(read(arrays, "distances", None, None))
+    distances = read(arrays, "distances", n, n)
+    demand(distances >= 0, "a squared distance is negative")
+    return DistanceMatrix(distances)
+
+
+def _check_labels(units: Units, labels: Ints, k: int, must: Ints, cannot: Ints) -> float:
+    """The inertia of labels that use every cluster and obey the links."""
+    demand(np.bincount(labels, minlength=k) > 0, "a cluster is empty")
+    joined = labels[must[:, 0]] == labels[must[:, 1]]
+    parted = labels[cannot[:, 0]] != labels[cannot[:, 1]]
+    demand(joined.all() and parted.all(), "the labels break a link")
+    value = units.inertia(labels)
+    demand(np.isfinite(value), "the labels' inertia is not finite")
+    return value
+
+
+def _check_subsets(units: Units, k: int, proof: Node, number: type[Enclosure]) -> float:
+    """The sum of the children's bounds, each on a subset of its own."""
+    subsets = [read_indices(child.arrays, "rows", len(units), None) for child in proof.children]
+    demand(all(len(rows) > 0 for rows in subsets), "a subset is empty")
+    covered = np.concatenate([np.zeros(0, np.int64), *subsets])
+    demand(np.bincount(covered) <= 1, "the subsets overlap")
+    bounds = [
+        check_proof(_block(units, rows), Links.of_subset(len(rows), k), child, number)
+        for rows, child in zip(subsets, proof.children, strict=True)
+    ]
+    return summed(bounds)
+
+
+def _block(units: Units, rows: Ints) -> Floats:
+    demand(len(rows) <= MOST_UNITS, f"a relaxation has over {MOST_UNITS} units")
+    return units.squared_distances(rows)

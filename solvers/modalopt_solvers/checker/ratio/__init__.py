@@ -1,0 +1,1 @@
+"""The claim of a ratio problem, with one module for each kind of leaf in its proof."""

@@ -1,0 +1,61 @@
+"""A leaf for the spectral, doubly non-negative and RLT bounds.
+
+With H the cone's signed coordinates followed by its rows, and N >= 0, x'H'NHx >= 0 on the cone. So if
+M - H'NH is positive definite then x'Mx >= 0 there, and with M = W - B / bound no ratio passes the bound.
+"""
+
+import numpy as np
+
+from modalopt_solvers.checker.arithmetic import Enclosure
+from modalopt_solvers.checker.ratio.cone import Cone
+from modalopt_solvers.checker.tree import Arrays, demand, read, read_indices, read_multipliers
+
+
+def check_leaf(cone: Cone, arrays: Arrays) -> float:
+    bound, matrix = remainder(cone, arrays)
+    demand(matrix.exceeds(0), "the matrix left by the multipliers is not positive definite")
+    return bound
+
+
+def remainder(cone: Cone, arrays: Arrays) -> tuple[float, Enclosure]:
+    """The leaf's bound, and a symmetric matrix which proves that bound if it is copositive on the cone.
+
+    The bound is stored under the name "level". A leaf without one claims that the cone holds only 0, which is
+    so if -I is copositive on it.
+    """
+    if "level" in arrays:
+        bound = float(read(arrays, "level"))
+        demand(bound > 0, "a level is not positive")
+        matrix = cone.within + cone.between * -np.nextafter(1 / bound, np.inf)
+    else:
+        bound = -np.inf
+        matrix = cone.within.of(-np.eye(len(cone.signed)))
+    if "products" in arrays:
+        matrix = matrix - multiplied(cone, arrays)
+    return bound, matrix
+
+
+def multiplied(cone: Cone, arrays: Arrays) -> Enclosure:
+    """H'NH, which is copositive on the cone."""
+    # N is given `among` some rows of H. Coordinates come first, and the free ones take no multiplier.
+    n, signs = len(cone.signed), np.flatnonzero(cone.signed)
+    among = read_indices(arrays, "among", len(signs) + len(cone.rows.mid), None)
+    products = read_multipliers(arrays, "products", len(among), len(among))
+    demand(len(set(among)) == len(among), "a row of N is repeated")
+    demand(products == products.T, "N is not symmetric")
+
+    # Multiplying by the rows of H that are coordinates only moves entries of N, with no rounding.
+    is_sign = among < len(signs)
+    coordinates = signs[among[is_sign]]
+    by_coordinate = np.zeros((n, len(among)))
+    by_coordinate[coordinates] = products[is_sign]
+    among_signs = np.zeros((n, n))
+    among_signs[:, coordinates] = by_coordinate[:, is_sign]
+    total = cone.within.of(among_signs)
+    if is_sign.all():
+        return total
+
+    rows = cone.rows[among[~is_sign] - len(signs)]
+    mixed = total.of(by_coordinate[:, ~is_sign]) @ rows
+    among_rows = rows.T @ products[~is_sign][:, ~is_sign] @ rows
+    return total + mixed + mixed.T + among_rows

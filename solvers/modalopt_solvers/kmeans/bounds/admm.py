@@ -1,0 +1,119 @@
+"""The relaxation by ADMM, between the spectral set of Y and the polyhedron of its entries and cuts.
+
+The polyhedral projection is only improved, by a few sweeps from its last multipliers. Those are always valid,
+so every iterate gives a bound, and cuts can come and go without a restart.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numba import njit
+
+from modalopt_solvers.arrays import Bools, Floats, Ints
+from modalopt_solvers.checker.kmeans.peng_wei import cut_matrix
+from modalopt_solvers.clock import Clock
+from modalopt_solvers.incumbent import Outcome
+from modalopt_solvers.kmeans.bounds.cuts import refreshed
+from modalopt_solvers.kmeans.bounds.relaxation import Iterate, Relaxation
+from modalopt_solvers.kmeans.bounds.tree import explore
+from modalopt_solvers.kmeans.search import KMeansSearch
+
+STEPS = 10
+"""The steps in one round, between two searches for cuts."""
+PATIENCE = 4
+"""Rounds are short, so it takes this many without progress to give way to branching."""
+COLD_PENALTY = 2.0
+WARM_PENALTY = 0.8
+PENALTY_DECAY = 0.9
+LEAST_PENALTY = 0.5
+"""Per inertia of one cluster. A high penalty moves the multipliers into range, and a lower one then lets Y leave
+its start."""
+OVER_RELAXATION = 1.8
+"""ADMM converges for any factor below 2, and is usually quickest near it."""
+SWEEPS = 2
+"""The sweeps of Hildreth's method in each step."""
+
+
+def prove(search: KMeansSearch) -> Outcome:
+    return explore(search, iterate, PATIENCE, "admm")
+
+
+def iterate(relaxation: Relaxation, start: Iterate, value: float, clock: Clock) -> Iterator[Iterate]:
+    """Rounds of steps, with new cuts before each. `value` is near the optimum, and sets the step size."""
+    size, stretch = relaxation.size, relaxation.stretch
+    costs = relaxation.costs / stretch
+    y = start.z * stretch
+    cuts, weights, entries = start.cuts, start.weights, start.entries
+    inverse = np.pad(1 / stretch, (0, 1))
+    relative_penalty = WARM_PENALTY if len(cuts) else COLD_PENALTY
+    while True:
+        penalty = relative_penalty * value / relaxation.k
+        cuts, weights = refreshed(y / stretch, cuts, weights)
+        # Within a round, the costs and the multipliers are in multiples of the penalty.
+        slope = costs / penalty
+        lifts = entries / stretch / penalty
+        weights = weights / penalty
+        dual = lifts + cut_matrix(cuts, weights, size) / stretch
+        for _ in range(STEPS):
+            clock.tick()
+            y = y + OVER_RELAXATION * (_nearest_projection(relaxation, y + dual - slope) - y)
+            dual -= y
+            _sweeps(y, lifts, relaxation.apart, cuts, weights, inverse)
+            dual += y
+        entries = lifts * stretch * penalty
+        weights = weights * penalty
+        yield Iterate(y / stretch, entries, cuts, weights)
+        relative_penalty = max(PENALTY_DECAY * relative_penalty, LEAST_PENALTY)
+
+
+def _nearest_projection(relaxation: Relaxation, matrix: Floats) -> Floats:
+    """The nearest Y with Yr = r, trace k and eigenvalues in [0, 1]."""
+    # Put r below every other eigenvector, and set it aside.
+    deflated, _ = relaxation.deflated(matrix, -2 * np.linalg.norm(matrix) - 2)
+    values, vectors = np.linalg.eigh(deflated)
+    values, vectors = values[1:], vectors[:, 1:]
+    # The others are shifted and clipped to [0, 1], to sum to k - 1. Their sum is piecewise linear in the shift.
+    knots = np.sort(np.r_[values - 1, values])
+    traces = np.clip(values - knots[:, None], 0, 1).sum(axis=1)
+    shift = np.interp(1 - relaxation.k, -traces, knots)
+    kept = np.clip(values - shift, 0, 1)
+    root = np.column_stack([vectors[:, kept > 0] * np.sqrt(kept[kept > 0]), relaxation.axis])
+    nearest: Floats = root @ root.T
+    return nearest
+
+
+@njit(cache=True, nogil=True)
+def _sweeps(start: Floats, lifts: Floats, apart: Bools, cuts: Ints, weights: Floats, inverse: Floats) -> None:
+    """Hildreth's method in place, from a `start` that includes the multipliers `lifts` and `weights`.
+
+    It works on the upper triangle, with a last row and column of zeros for the dummy.
+    """
+    size = len(start)
+    y = np.zeros((size + 1, size + 1))
+    for a in range(size):
+        for b in range(a, size):
+            y[a, b] = start[a, b]
+    for _ in range(SWEEPS):
+        for i in range(len(cuts)):
+            a, b, c = cuts[i, 0], cuts[i, 1], cuts[i, 2]
+            ab = min(a, b), max(a, b)
+            ac = min(a, c), max(a, c)
+            bc = min(b, c), max(b, c)
+            # The cut's coefficients on Y. A diagonal entry has no twin, so it moves twice as far.
+            p, q, r, s = inverse[a, a], inverse[bc], inverse[ab], inverse[ac]
+            slack = p * y[a, a] + q * y[bc] - r * y[ab] - s * y[ac]
+            step = max(-slack / (2 * p * p + q * q + r * r + s * s), -weights[i])
+            weights[i] += step
+            y[a, a] += 2 * p * step
+            y[bc] += q * step
+            y[ab] -= r * step
+            y[ac] -= s * step
+        for a in range(size):
+            for b in range(a + 1, size):
+                step = -y[a, b] if apart[a, b] else max(-y[a, b], -lifts[a, b])
+                lifts[a, b] += step
+                y[a, b] += step
+    for a in range(size):
+        for b in range(a, size):
+            start[a, b] = start[b, a] = y[a, b]
+            lifts[b, a] = lifts[a, b]

@@ -1,0 +1,72 @@
+"""Deal a partition's units into subsets that each resemble the whole."""
+
+from itertools import pairwise
+
+import numpy as np
+from numba import njit
+
+from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.clock import Clock
+
+AXES = 16
+SAMPLE = 4000
+"""The subsets are balanced along this many principal axes within the clusters, which a sample shows well enough."""
+MOST_PASSES = 100
+PARTNERS = 4
+"""In each pass, every unit is tried against this many others of its cluster."""
+TIME_KEPT = 0.9
+"""The share of the time that is left for bounding the subsets."""
+
+
+def resembling_subsets(
+    points: Floats, labels: Ints, count: int, random: np.random.Generator, clock: Clock
+) -> list[Ints]:
+    """Subsets with an even share of each cluster, and with their own centroids near the cluster's.
+
+    What a subset's centroids are off by is lost from the bound.
+    """
+    sizes = np.bincount(labels)
+    centres = np.column_stack([np.bincount(labels, column) for column in points.T]) / sizes[:, None]
+    sample = random.permutation(len(points))[:SAMPLE]
+    _, _, directions = np.linalg.svd(points[sample] - centres[labels[sample]], full_matrices=False)
+    axes = directions[:AXES].T
+    residuals = points @ axes - (centres @ axes)[labels]
+
+    # Deal the units out in turn, by cluster and along the first axis. Then improve on that by exchanges.
+    order = np.lexsort((residuals[:, 0], labels))
+    residuals = np.ascontiguousarray(residuals[order])
+    subset = np.arange(len(order)) % count
+    starts = np.r_[0, sizes.cumsum()]
+    kept = TIME_KEPT * clock.left
+    for _ in range(MOST_PASSES):
+        if clock.left < kept:
+            break
+        for start, end in pairwise(starts):
+            partners = random.integers(end - start, size=(PARTNERS, end - start))
+            _exchange(residuals[start:end], subset[start:end], count, partners)
+    by_subset = order[np.argsort(subset, kind="stable")]
+    return np.split(by_subset, np.bincount(subset).cumsum()[:-1])
+
+
+@njit(cache=True)
+def _exchange(residuals: Floats, subset: Ints, count: int, partners: Ints) -> None:
+    """Exchange each unit's subset with its partners' where that shortens the subsets' sums of residuals."""
+    size, dimensions = residuals.shape
+    sums = np.zeros((count, dimensions))
+    for i in range(size):
+        for d in range(dimensions):
+            sums[subset[i], d] += residuals[i, d]
+    for row in partners:
+        for i in range(size):
+            j = row[i]
+            own, other = subset[i], subset[j]
+            change = 0.0
+            for d in range(dimensions):
+                step = residuals[j, d] - residuals[i, d]
+                change += step * (sums[own, d] - sums[other, d] + step)
+            if change < 0:
+                subset[i], subset[j] = other, own
+                for d in range(dimensions):
+                    step = residuals[j, d] - residuals[i, d]
+                    sums[own, d] += step
+                    sums[other, d] -= step

@@ -1,0 +1,56 @@
+"""The search for violated pair and triangle cuts."""
+
+import numpy as np
+from numba import njit
+
+from modalopt_solvers.arrays import Floats, Ints
+
+CUTS_PER_GROUP = 20
+"""The most new cuts in one round, for each row of Z. More would slow the steps for little gain."""
+LEAST_VIOLATION = 1e-4
+"""A cut that is broken by a smaller share of Z_aa is not worth adding."""
+LEAST_OVERLAP = 0.02
+"""A pair whose Z_ab is a smaller share of Z_aa can break a cut only slightly, and is not searched."""
+
+
+def refreshed(z: Floats, cuts: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    """The cuts whose multipliers are in use, and then new ones that z breaks, worst first."""
+    size = len(z)
+    in_use = weights > 0
+    cuts, weights = cuts[in_use], weights[in_use]
+
+    excess, third = _worst_thirds(z)
+    a, b = np.nonzero(excess > LEAST_VIOLATION * z.diagonal()[:, None])
+    worst_first = np.argsort(-excess[a, b] / z.diagonal()[a])
+    keys = _keys(a, b, third[a, b], size)[worst_first]
+    _, first_seen = np.unique(keys, return_index=True)
+    keys = keys[np.sort(first_seen)]
+    keys = keys[~np.isin(keys, _keys(cuts[:, 0], cuts[:, 1], cuts[:, 2], size))]
+    new = np.column_stack(np.unravel_index(keys[: CUTS_PER_GROUP * size], (size + 1,) * 3))
+    return np.vstack([cuts, new]), np.r_[weights, np.zeros(len(new))]
+
+
+def _keys(a: Ints, b: Ints, c: Ints, size: int) -> Ints:
+    """One number for each cut. Exchanging b and c gives the same cut."""
+    side = size + 1
+    return (a * side + np.minimum(b, c)) * side + np.maximum(b, c)
+
+
+@njit(cache=True, nogil=True)
+def _worst_thirds(z: Floats) -> tuple[Floats, Ints]:
+    """For each a and b, the c that most breaks Z_ab + Z_ac <= Z_aa + Z_bc, and by how much. c = size is the dummy."""
+    size = len(z)
+    excess = np.zeros((size, size))
+    third = np.zeros((size, size), np.int64)
+    for a in range(size):
+        for b in range(size):
+            if a == b or z[a, b] < LEAST_OVERLAP * z[a, a]:
+                continue
+            best, where = 0.0, size
+            for c in range(size):
+                gain = z[a, c] - z[b, c]
+                if gain > best and c != a and c != b:
+                    best, where = gain, c
+            excess[a, b] = z[a, b] - z[a, a] + best
+            third[a, b] = where
+    return excess, third

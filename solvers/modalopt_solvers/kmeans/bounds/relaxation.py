@@ -1,0 +1,143 @@
+"""Multipliers of the Peng-Wei relaxation, and the leaf and bound that any of them give."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from modalopt_solvers.arrays import EPS, Array, Floats, Ints
+from modalopt_solvers.certificate import Node
+from modalopt_solvers.checker.arithmetic import Ball
+from modalopt_solvers.checker.kmeans.claim import MOST_UNITS
+from modalopt_solvers.checker.kmeans.peng_wei import LARGEST_WEIGHT, cut_matrix, group_costs
+from modalopt_solvers.clock import Clock
+from modalopt_solvers.forms.links import Links
+
+STEPS_PER_CHECK = 4
+"""Making and checking a leaf takes about as long as this many steps of ADMM."""
+LEAST_DEPTH = 1e-145
+"""Keeps the margins above the checker's allowance for underflow, even where all distances are 0."""
+EIGENVALUE_ERROR = 1e-13
+"""The relative error that is allowed for in a computed eigenvalue, whatever the size."""
+
+
+def seconds_per_step(size: int) -> float:
+    """A rough figure for one step of ADMM on one core, which is the measure of all planning."""
+    overhead = 1.5e-4
+    sweeps = 7e-8 * size**2
+    eigendecomposition = 1e-10 * size**3
+    return overhead + sweeps + eigendecomposition
+
+
+def affordable(size: int, steps: int, clock: Clock) -> bool:
+    """Whether one relaxation takes this many units, and there is time for this many steps of it."""
+    return size <= MOST_UNITS and steps * seconds_per_step(size) <= clock.left
+
+
+@dataclass(frozen=True, eq=False)
+class Iterate:
+    """An approximate solution Z, with multipliers for its entries and for `cuts` (rows a, b, c)."""
+
+    z: Floats
+    entries: Floats
+    cuts: Ints
+    weights: Floats
+
+    def within(self, parent: Links, child: Links) -> Self:
+        """As a warm start for a region in which some groups are merged."""
+        if child.count == parent.count:
+            return self
+        renamed = np.full(parent.count + 1, child.count)  # The last is the dummy.
+        renamed[parent.groups] = child.groups
+        members = (renamed[:-1] == np.arange(child.count)[:, None]).astype(float)
+        shares = members * np.bincount(parent.groups) / np.bincount(child.groups)[:, None]
+        entries = members @ self.entries @ members.T
+        np.fill_diagonal(entries, 0)
+        cuts = renamed[self.cuts]
+        proper = (cuts != np.roll(cuts, 1, axis=1)).all(axis=1)  # Its three groups are still distinct.
+        return type(self)(shares @ self.z @ shares.T, entries, cuts[proper], self.weights[proper])
+
+
+class Relaxation:
+    """One region's relaxation. With r the roots of the group sizes, Y = r Z r is a projection that keeps r."""
+
+    def __init__(self, distances: Floats, links: Links) -> None:
+        self.links, self.size = links, links.count
+        self.k = min(links.k, links.count)
+        self.costs = group_costs(Ball(distances), links).mid
+        self.sizes = np.bincount(links.groups).astype(float)
+        self.roots = np.sqrt(self.sizes)
+        self.stretch = np.outer(self.roots, self.roots)
+        self.axis = self.roots / np.linalg.norm(self.roots)
+
+    @cached_property
+    def apart(self) -> Array:
+        """Where Z vanishes."""
+        apart = np.zeros((self.size, self.size), bool)
+        apart[tuple(self.links.apart.T)] = True
+        return apart | apart.T
+
+    def start(self, labels: Ints) -> Iterate:
+        """From a partition of the units that keeps the groups whole.
+
+        The multipliers take away most of the distance between clusters, as they must if the partition is optimal.
+        """
+        _, first_members = np.unique(self.links.groups, return_index=True)
+        own = labels[first_members]
+        together = own[:, None] == own
+        z = together.astype(float) / np.bincount(labels)[own]
+        shares = z * self.sizes
+        mean_costs = self.costs / self.stretch**2
+        # `reach` is half of each group's mean squared distance to its centroid.
+        reach = (mean_costs * shares).sum(axis=1)
+        reach -= shares @ reach / 2
+        lifts = mean_costs - reach - reach[:, None] - 2 * (reach @ self.sizes) / self.sizes.sum()
+        entries = np.where(together, 0, np.maximum(lifts, 0)) * self.stretch**2
+        return Iterate(z, (entries + entries.T) / 2, np.zeros((0, 3), np.int64), np.zeros(0))
+
+    def deflated(self, matrix: Floats, value: float) -> tuple[Floats, Floats]:
+        """`matrix` - ur' - ru' for the u that makes r an eigenvector with the given value, and that u."""
+        image = matrix @ self.axis
+        u = image - self.axis * (self.axis @ image + value) / 2
+        half = np.outer(u, self.axis)
+        return matrix - half - half.T, u / np.linalg.norm(self.roots)
+
+    def leaf(self, iterate: Iterate | None = None) -> tuple[Node, float]:
+        """The best y, t and F for these multipliers, and the bound that the checker should find.
+
+        Without multipliers it is the spectral bound.
+        """
+        slack, arrays = (self.costs, {}) if iterate is None else self._priced(iterate)
+        # With r put below all other eigenvalues, F takes the k lowest up to t.
+        scaled = slack / self.stretch
+        depth = 2 * np.linalg.norm(scaled) + LEAST_DEPTH
+        matrix, u = self.deflated(scaled, -depth)
+        values, vectors = np.linalg.eigh(matrix)
+        top = values[self.k - 1]
+        raised_by = top - values[: self.k]
+        factor = vectors[:, : self.k] * np.sqrt(raised_by) / self.roots[:, None]
+        y = u * self.roots
+
+        checker_rounding = 8 * self.size * (self.size + 4) * EPS * self.sizes.max() * depth
+        rebuilt_distances = 4 * (len(self.links.groups) + 8) * EPS * np.linalg.norm(self.costs)
+        t = top - checker_rounding - EIGENVALUE_ERROR * depth - rebuilt_distances
+        clusters = self.links.k if t < 0 else self.links.fewest
+        bound = 2 * y.sum() + t * clusters - raised_by.sum()
+        return Node("peng-wei", {**arrays, "y": y, "t": np.array(t), "factor": factor}), max(float(bound), 0)
+
+    def _priced(self, iterate: Iterate) -> tuple[Floats, dict[str, Array]]:
+        """The costs less the multiples of Z >= 0 and of the cuts, and those multipliers as a leaf stores them."""
+        quantum = iterate.weights.max(initial=0) / LARGEST_WEIGHT
+        weights = np.floor(iterate.weights / (quantum or 1)).astype(np.int64)
+        cuts = iterate.cuts[weights > 0]
+        weights = np.minimum(weights[weights > 0], LARGEST_WEIGHT)
+        entries = np.triu(np.where(self.apart, iterate.entries, np.maximum(iterate.entries, 0)), 1)
+        slack = self.costs - entries - entries.T - cut_matrix(cuts, weights, self.size) * quantum
+        arrays = {
+            "entries": entries[np.triu_indices(self.size, 1)],
+            "cuts": cuts,
+            "weights": weights,
+            "unit": np.array(quantum),
+        }
+        return slack, arrays

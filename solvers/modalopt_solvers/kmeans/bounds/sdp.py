@@ -1,0 +1,107 @@
+"""The relaxation as a cvxpy model, and its solution by SCS with rounds of cuts and warm starts."""
+
+import warnings
+from collections.abc import Iterator
+
+import cvxpy as cp
+import numpy as np
+
+from modalopt_solvers.arrays import Bools, Floats, Ints
+from modalopt_solvers.clock import Clock
+from modalopt_solvers.conic import ConicSolution, run_scs
+from modalopt_solvers.incumbent import Outcome
+from modalopt_solvers.kmeans.bounds.cuts import refreshed
+from modalopt_solvers.kmeans.bounds.relaxation import Iterate, Relaxation
+from modalopt_solvers.kmeans.bounds.tree import explore
+from modalopt_solvers.kmeans.search import KMeansSearch
+
+PATIENCE = 2
+"""Each round is a whole solve, so this many without progress give way to branching."""
+FIRST_ACCURACY = 1e-3
+REFINEMENT = 3
+LAST_ACCURACY = 1e-6
+"""Early rounds only have to find the cuts, so SCS starts loosely and each round divides its tolerance."""
+MOST_ITERATIONS = 3000
+"""The next round goes on from where one stops, with better cuts."""
+TIME_SHARE = 0.8
+"""SCS leaves the rest of the time for making and checking a leaf."""
+IDLE = 1e-9
+"""A cut whose multiplier is below this share of the inertia is not in use."""
+
+
+def prove(search: KMeansSearch) -> Outcome:
+    return explore(search, iterate, PATIENCE, "sdp")
+
+
+def model(relaxation: Relaxation, cuts: Ints | None = None, magnitude: float = 1) -> cp.Problem:
+    """Peng and Wei's relaxation, with the inertia in multiples of `magnitude`.
+
+    The last constraints are Z >= 0, and then the `cuts` if there are any.
+    """
+    size, sizes = relaxation.size, relaxation.sizes
+    z = cp.Variable((size, size), PSD=True, name="Z")
+    objective = cp.Minimize(cp.sum(cp.multiply(relaxation.costs / magnitude, z)))
+    rules = [z @ sizes == 1, cp.diag(z) @ sizes == relaxation.k]
+    if relaxation.apart.any():
+        rules.append(z[np.nonzero(np.triu(relaxation.apart))] == 0)
+    rules.append(z[np.triu_indices(size, 1)] >= 0)
+    if cuts is not None and len(cuts):
+        a, b, c = cuts.T
+        padded = cp.hstack([z, np.zeros((size, 1))])  # With the dummy's column.
+        rules.append(z[a, b] + padded[a, c] <= z[a, a] + padded[b, c])
+    return cp.Problem(objective, rules)
+
+
+def iterate(relaxation: Relaxation, start: Iterate, value: float, clock: Clock) -> Iterator[Iterate]:
+    """One solve by SCS for each round of cuts, loose at first."""
+    now, accuracy = start, FIRST_ACCURACY
+    found = None
+    while True:
+        clock.tick()
+        cuts, _ = refreshed(now.z, now.cuts, now.weights)
+        problem = model(relaxation, cuts, value)
+        data, chain, inverse = problem.get_problem_data(cp.SCS)
+        dims = data["dims"]
+        if found is not None:
+            # The cuts' rows follow the equalities and Z >= 0.
+            first_cut = dims.zero + relaxation.size * (relaxation.size - 1) // 2
+            found = _with_new_cuts(found, first_cut, now.weights > 0, len(cuts))
+        found = run_scs(
+            data,
+            {"z": dims.zero, "l": dims.nonneg, "s": dims.psd},
+            accuracy=accuracy,
+            seconds=TIME_SHARE * clock.left,
+            iterations=MOST_ITERATIONS,
+            start=found,
+        )
+        if found is None:
+            return
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Inexact multipliers only give a weaker bound.
+            problem.unpack_results(found._asdict(), chain, inverse)
+        now = _read_iterate(problem, relaxation, cuts, value)
+        yield now
+        accuracy = max(accuracy / REFINEMENT, LAST_ACCURACY)
+
+
+def _with_new_cuts(found: ConicSolution, first_cut: int, kept: Bools, count: int) -> ConicSolution:
+    """A warm start for a model with `count` cuts, which begin with those that are `kept` of the last one."""
+
+    def resized(rows: Floats) -> Floats:
+        before, old, after = np.split(rows, [first_cut, first_cut + len(kept)])
+        return np.concatenate([before, old[kept], np.zeros(count - np.count_nonzero(kept)), after])
+
+    return found._replace(y=resized(found.y), s=resized(found.s))
+
+
+def _read_iterate(problem: cp.Problem, relaxation: Relaxation, cuts: Ints, value: float) -> Iterate:
+    """A multiplier of one entry is shared by its two places in the matrix, and an equality's has the other sign."""
+    size = relaxation.size
+    duals = (np.atleast_1d(rule.dual_value) * value / 2 for rule in problem.constraints[2:])
+    entries = np.zeros((size, size))
+    if relaxation.apart.any():
+        entries[np.nonzero(np.triu(relaxation.apart))] = -next(duals)
+    entries[np.triu_indices(size, 1)] += next(duals)
+    weights = next(duals) if len(cuts) else np.zeros(0)
+    weights = np.where(weights > IDLE * value, weights, 0)
+    return Iterate(problem.variables()[0].value, entries + entries.T, cuts, weights)

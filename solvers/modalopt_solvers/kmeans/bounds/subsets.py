@@ -1,0 +1,162 @@
+"""Bounds for large tables: the sum of the bounds on disjoint subsets that each resemble the whole."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.certificate import Node
+from modalopt_solvers.checker.arithmetic import Ball
+from modalopt_solvers.checker.kmeans.claim import MOST_UNITS, check_proof
+from modalopt_solvers.checker.kmeans.units import DistanceMatrix
+from modalopt_solvers.checker.tree import Rejected
+from modalopt_solvers.clock import Clock
+from modalopt_solvers.forms.links import Links
+from modalopt_solvers.incumbent import Outcome
+from modalopt_solvers.kmeans.bounds import admm
+from modalopt_solvers.kmeans.bounds.anticlustering import resembling_subsets
+from modalopt_solvers.kmeans.bounds.relaxation import STEPS_PER_CHECK, Relaxation, seconds_per_step
+from modalopt_solvers.kmeans.bounds.tree import stalls
+from modalopt_solvers.kmeans.search import KMeansSearch
+from modalopt_solvers.parallel import run_jobs, worker_count
+
+STEPS = 60
+"""About how many steps of ADMM a subset needs."""
+PATIENCE = 3
+"""A subset is left once this many rounds have stalled. There is no branching on it."""
+USUAL_SIZE = 96
+SMALLEST_SIZE = 24
+FIRST_PASS_SHARE = 1 / 8
+"""The first subsets are halved from the usual size until a pass over them takes only this share of the time."""
+UNITS_PER_CLUSTER = 6
+"""With fewer units of each cluster, a subset's own optimum is far below its share of the whole."""
+PROCESS_UNITS = 20_000
+PROCESS_SECONDS = 8
+"""Small subsets hold the interpreter lock most of the time. More units and time than this pay for processes."""
+LOOSEST_GAP = 1e-3
+"""Each subset is solved to a tenth of the gap that is still open, but at least this closely."""
+SECONDS_BETWEEN_REPORTS = 1
+
+Checked = tuple[Node, float]
+"""A subset's leaf, and the bound that the checker has found for it."""
+
+
+@dataclass(frozen=True)
+class Job:
+    index: int
+    rows: Ints
+    distances: Floats
+    labels: Ints
+    k: int
+    gap: float
+    seconds: float
+    until: float
+    """By `time.time`, which the machines of a cluster share."""
+
+
+def prove(search: KMeansSearch, iterate: bool = True) -> Outcome:
+    """Bound small subsets, then their unions two by two while time lasts, until the next union is everything.
+
+    Without `iterate` there is one pass, in which each subset gets only the bounds that need no solver.
+    """
+    clock, n = search.clock, len(search.units)
+    workers = worker_count(search.n_jobs)
+    size = _first_size(n, search.links.k, clock.left * workers)
+    worth_processes = size < USUAL_SIZE and n > PROCESS_UNITS and clock.left > PROCESS_SECONDS
+    prefer = "processes" if worth_processes else "threads"
+    count = max(2, math.ceil(n / size))
+    subsets = resembling_subsets(search.space.points, search.labels, count, search.random, clock)
+
+    # A union keeps the leaves of its parts until it has a better one of its own.
+    leaves: list[list[Checked]] = [[] for _ in subsets]
+    reported = clock.elapsed
+    while len(subsets) > 1 and len(subsets[0]) <= MOST_UNITS and not search.incumbent.closed:
+        jobs = _jobs(search, subsets, workers, first_pass=not leaves[0], iterate=iterate)
+        try:
+            for i, (leaf, bound) in run_jobs(_bound_subset, jobs, search.n_jobs, prefer):
+                if bound > sum(part for _, part in leaves[i]):
+                    leaves[i] = [(leaf, bound)]
+                if clock.elapsed > reported + SECONDS_BETWEEN_REPORTS:
+                    search.submit_subsets(list(chain.from_iterable(leaves)))
+                    reported = clock.elapsed
+        finally:
+            search.submit_subsets(list(chain.from_iterable(leaves)))
+        if not iterate or clock.left <= 0:
+            break
+        firsts = range(0, len(subsets), 2)
+        subsets = [np.concatenate(subsets[i : i + 2]) for i in firsts]
+        leaves = [list(chain.from_iterable(leaves[i : i + 2])) for i in firsts]
+    return search.outcome
+
+
+def _first_size(n: int, k: int, worker_seconds: float) -> int:
+    size = USUAL_SIZE
+    while (
+        size > SMALLEST_SIZE and n / size * STEPS * seconds_per_step(size) > FIRST_PASS_SHARE * worker_seconds
+    ):
+        size //= 2
+    return min(max(size, UNITS_PER_CLUSTER * k), MOST_UNITS)
+
+
+def _jobs(
+    search: KMeansSearch, subsets: list[Ints], workers: int, *, first_pass: bool, iterate: bool
+) -> Iterator[Job]:
+    """The first pass must reach every subset, so they share the time. Later passes go as far as they can."""
+    clock = search.clock
+    gap = max(clock.gap / 2, min(search.incumbent.gap / 10, LOOSEST_GAP))
+    for i, rows in enumerate(subsets):
+        step = seconds_per_step(len(rows))
+        least_steps = STEPS_PER_CHECK if first_pass else STEPS
+        if not clock.allows(least_steps * step):
+            return
+        if not iterate:
+            seconds = 0.0
+        elif first_pass:
+            waiting = len(subsets) - i + 2 * workers  # joblib draws two jobs ahead for each worker.
+            seconds = clock.left * workers / waiting
+        else:
+            seconds = clock.left
+        check = STEPS_PER_CHECK * step
+        until = time.time() + clock.left - check
+        _, labels = np.unique(search.labels[rows], return_inverse=True)
+        distances = search.units.squared_distances(rows)
+        yield Job(i, rows, distances, labels, search.links.k, gap, seconds - check, until)
+
+
+def _bound_subset(job: Job) -> tuple[int, Checked]:
+    clock = Clock(job.gap, max(min(job.seconds, job.until - time.time()), 0))
+    links = Links.of_subset(len(job.rows), job.k)
+    leaf = _best_leaf(job, links, clock)
+    if clock.interrupted:
+        raise KeyboardInterrupt
+    try:
+        bound = check_proof(job.distances, links, leaf, Ball)
+    except Rejected:
+        leaf, bound = Node("open"), 0
+    return job.index, (replace(leaf, arrays={**leaf.arrays, "rows": job.rows}), bound)
+
+
+def _best_leaf(job: Job, links: Links, clock: Clock) -> Node:
+    value = DistanceMatrix(job.distances).inertia(job.labels)
+    if len(job.rows) <= job.k or not value > 0:
+        return Node("open")
+    relaxation = Relaxation(job.distances, links)
+    start = relaxation.start(job.labels)
+    threshold = value * (1 - job.gap)
+    best, bound = max(relaxation.leaf(), relaxation.leaf(start), key=lambda found: found[1])
+    if bound >= threshold:
+        return best
+    best_bounds = [bound]
+    with clock.stoppable():
+        for iterate in admm.iterate(relaxation, start, value, clock):
+            leaf, bound = relaxation.leaf(iterate)
+            if bound > best_bounds[-1]:
+                best = leaf
+            best_bounds.append(max(bound, best_bounds[-1]))
+            if best_bounds[-1] >= threshold or stalls(best_bounds, threshold, PATIENCE):
+                break
+    return best

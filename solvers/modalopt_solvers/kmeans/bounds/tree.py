@@ -1,0 +1,115 @@
+"""Branch and bound on pairs of units, over the whole table, with any solver of the relaxation."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.branching import Branch, branch_and_bound
+from modalopt_solvers.certificate import Node
+from modalopt_solvers.clock import Clock
+from modalopt_solvers.forms.links import Links
+from modalopt_solvers.incumbent import Outcome
+from modalopt_solvers.kmeans.bounds.relaxation import STEPS_PER_CHECK, Iterate, Relaxation, seconds_per_step
+from modalopt_solvers.kmeans.local.colouring import contradiction
+from modalopt_solvers.kmeans.search import KMeansSearch
+
+Solver = Callable[[Relaxation, Iterate, float, Clock], Iterator[Iterate]]
+"""From a relaxation, a start and a value near its optimum to one iterate for each round of cuts."""
+
+LEAST_PROGRESS = 0.2
+"""Rounds that gain less than this share of what is still missing have stalled."""
+ROUNDS_BETWEEN_CHECKS = 4
+"""The root's bound is checked this often, so that a long first relaxation shows progress."""
+
+
+@dataclass
+class Region:
+    links: Links
+    start: Iterate | None
+
+
+def explore(search: KMeansSearch, solver: Solver, patience: int, method: str) -> Outcome:
+    """Branch wherever `patience` rounds of the solver have closed little of a relaxation's gap."""
+    tree = _Tree(search, solver, patience, method)
+    check_seconds = STEPS_PER_CHECK * seconds_per_step(len(search.distances))
+    branch_and_bound(tree.root, tree.expand, tree.submit, search.clock, check_seconds)
+    return search.outcome
+
+
+class _Tree:
+    """`Branch` is written for a maximum, so it is given each bound on the inertia negated."""
+
+    def __init__(self, search: KMeansSearch, solver: Solver, patience: int, method: str) -> None:
+        self.search, self.solver, self.patience, self.method = search, solver, patience, method
+        self.root = Branch(Region(search.links, None))
+
+    def submit(self, proof: Node, negated_bound: float) -> None:
+        if -negated_bound > self.search.incumbent.bound:
+            self.search.submit(proof, self.method)
+
+    def expand(self, branch: Branch[Region]) -> Sequence[Branch[Region]]:
+        search = self.search
+        links, start = branch.region.links, branch.region.start
+        branch.region.start = None  # The tree keeps its branches, but need not keep their matrices.
+        if leaf := contradiction(links):
+            branch.offer(leaf, -np.inf)
+            return ()
+        relaxation = Relaxation(search.distances, links)
+        single_partition = links.count == links.k
+        if single_partition:
+            search.offer(links.groups)
+        start = start or relaxation.start(search.labels)
+        leaf, bound = relaxation.leaf(start)
+        branch.offer(leaf, -bound)
+        if bound >= search.threshold or single_partition:
+            return ()
+
+        last = self._tighten(branch, relaxation, start)
+        if -branch.bound >= search.threshold:
+            return ()
+        pair = _most_fractional(last.z, relaxation)
+        if pair is None:
+            return ()
+        sides = [Region(side, last.within(links, side)) for side in links.split(pair)]
+        return branch.split(sides, partial(Node, "link", {"pair": pair}))
+
+    def _tighten(self, branch: Branch[Region], relaxation: Relaxation, start: Iterate) -> Iterate:
+        """Run the solver until the branch is closed or its bound stalls, and return the last iterate."""
+        search, last = self.search, start
+        best_bounds = [-branch.bound]
+        for last in self.solver(relaxation, start, search.incumbent.magnitude, search.clock):
+            leaf, bound = relaxation.leaf(last)
+            branch.offer(leaf, -bound)
+            best_bounds.append(-branch.bound)
+            rounds = len(best_bounds)
+            falls_short = bound < search.threshold
+            if branch is self.root and falls_short and rounds % ROUNDS_BETWEEN_CHECKS == 0:
+                self.submit(*branch.proof())
+            stalled = stalls(best_bounds, search.threshold, self.patience)
+            if stalled or (falls_short and rounds % self.patience == 0):
+                search.round(last.z, relaxation.links.groups)  # A better partition lowers the threshold.
+            if stalled or best_bounds[-1] >= search.threshold:
+                break
+        return last
+
+
+def stalls(bounds: list[float], threshold: float, patience: int) -> bool:
+    """Whether the last `patience` rounds raised the best bound by little of what is still missing."""
+    if len(bounds) <= 2 * patience:
+        return False
+    gained = bounds[-1] - bounds[-1 - patience]
+    return gained < LEAST_PROGRESS * (threshold - bounds[-1])
+
+
+def _most_fractional(z: Floats, relaxation: Relaxation) -> Ints | None:
+    """The pair of groups whose rows of Z overlap and yet differ most, if any pair is undecided."""
+    gram = z * relaxation.sizes @ z
+    difference = gram.diagonal() + gram.diagonal()[:, None] - 2 * gram
+    decided = relaxation.apart | np.eye(len(z), dtype=bool)
+    if decided.all():
+        return None
+    score = np.where(decided, -np.inf, np.minimum(z, difference))
+    return np.array(np.unravel_index(score.argmax(), score.shape))

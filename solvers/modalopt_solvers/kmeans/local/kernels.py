@@ -1,0 +1,199 @@
+"""The compiled loops of the local search, on points x with weights w.
+
+They share one file because numba renews a cached kernel only when its own file changes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.kmeans.local.hartigan import STAYING, joining_factor, leaving_factor
+
+CENTRE_ROUNDING = 1e-28
+"""A squared distance below this share of that to the first point is only the rounding of the centre."""
+
+
+class Clusters(NamedTuple):
+    """What `sweep` keeps up to date, in the order of its arguments."""
+
+    sums: Floats
+    """Measured from the first point, so that a common offset costs no digits."""
+    mass: Floats
+    counts: Ints
+    centres: Floats
+    upper: Floats
+    """Hamerly's bound above each point's distance to its own centre."""
+    lower: Floats
+    """Hamerly's bound below each point's distance to any other centre."""
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _square(x: Floats, i: int, y: Floats, c: int) -> float:
+    total = 0.0
+    for j in range(x.shape[1]):
+        step = x[i, j] - y[c, j]
+        total += step * step
+    return total
+
+
+@njit(cache=True, nogil=True)
+def squared_distances(points: Floats, centres: Floats) -> Floats:
+    """From each point to each centre, without cancellation."""
+    out = np.empty((len(points), len(centres)))
+    for i in range(len(points)):
+        for c in range(len(centres)):
+            out[i, c] = _square(points, i, centres, c)
+    return out
+
+
+@njit(cache=True, nogil=True)
+def totals(x: Floats, w: Floats, labels: Ints, k: int) -> tuple[Floats, Floats, Ints]:
+    """Each cluster's sum, measured from the first point, its weight and its size."""
+    sums = np.zeros((k, x.shape[1]))
+    mass = np.zeros(k)
+    counts = np.zeros(k, np.int64)
+    for i in range(len(x)):
+        c, weight = labels[i], w[i]
+        mass[c] += weight
+        counts[c] += 1
+        for j in range(x.shape[1]):
+            sums[c, j] += weight * (x[i, j] - x[0, j])
+    return sums, mass, counts
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _place(x: Floats, sums: Floats, mass: Floats, centres: Floats, c: int) -> float:
+    """Put centre c at its cluster's mean, and return how far it went."""
+    travel = 0.0
+    for j in range(x.shape[1]):
+        mean = x[0, j] + sums[c, j] / mass[c]
+        travel += (mean - centres[c, j]) ** 2
+        centres[c, j] = mean
+    return math.sqrt(travel)
+
+
+@njit(cache=True, nogil=True)
+def point_costs(x: Floats, w: Floats, labels: Ints, k: int) -> Floats:
+    """What each point adds to the inertia."""
+    sums, mass, _ = totals(x, w, labels, k)
+    centres = np.zeros(sums.shape)
+    for c in range(k):
+        _place(x, sums, mass, centres, c)
+    costs = np.empty(len(x))
+    for i in range(len(x)):
+        costs[i] = w[i] * _square(x, i, centres, labels[i])
+    return costs
+
+
+@njit(cache=True, nogil=True)
+def seeded_labels(x: Floats, w: Floats, draws: Floats, spread: bool) -> Ints:
+    """Labels by the nearest of k drawn points. With `spread`, far points are the likelier, as in k-means++.
+
+    Each row of `draws` holds the uniform numbers for one centre's trials, of which the best is kept.
+    """
+    n = len(x)
+    k, trials = draws.shape
+    labels = np.zeros(n, np.int64)
+    nearest = np.full(n, np.inf)
+    cumulative = np.empty(n)
+    picks = np.empty(trials, np.int64)
+    tried = np.empty((n, trials))
+    potential = np.empty(trials)
+    for c in range(k):
+        total = 0.0
+        for i in range(n):
+            if spread and c > 0:
+                total += w[i] * nearest[i]
+            elif nearest[i] > 0:
+                total += w[i]
+            cumulative[i] = total
+        count = trials if c > 0 else 1
+        for t in range(count):
+            picks[t] = min(np.searchsorted(cumulative, draws[c, t] * total, "right"), n - 1)
+            potential[t] = 0.0
+        for i in range(n):
+            for t in range(count):
+                tried[i, t] = _square(x, i, x, picks[t])
+                potential[t] += w[i] * min(tried[i, t], nearest[i])
+        chosen = potential[:count].argmin()
+        for i in range(n):
+            if tried[i, chosen] < nearest[i]:
+                nearest[i] = tried[i, chosen]
+                labels[i] = c
+    return labels
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def sweep(
+    x: Floats,
+    w: Floats,
+    labels: Ints,
+    sums: Floats,
+    mass: Floats,
+    counts: Ints,
+    centres: Floats,
+    upper: Floats,
+    lower: Floats,
+    hartigan: bool,
+) -> int:
+    """One Lloyd step, or one pass of Hartigan's moves. Returns how many points moved.
+
+    Hamerly's bounds skip most points. The last point of a cluster never leaves it.
+    """
+    k = len(centres)
+    lightest = mass.min()
+    travel = np.zeros(k)
+    squares = np.empty(k)
+    moved = 0
+    for i in range(len(x)):
+        own, weight = labels[i], w[i]
+        leaving = leaving_factor(mass[own], weight) if hartigan else 1.0
+        least_joining = joining_factor(lightest, weight) if hartigan else 1.0
+        elsewhere = lower[i] ** 2 * least_joining
+        if counts[own] == 1 or upper[i] ** 2 * leaving <= elsewhere:
+            continue
+        squares[own] = _square(x, i, centres, own)
+        upper[i] = math.sqrt(squares[own])
+        least = squares[own] * leaving * STAYING
+        if least <= elsewhere:
+            continue
+
+        best = own
+        for c in range(k):
+            if c != own:
+                squares[c] = _square(x, i, centres, c)
+                joining = joining_factor(mass[c], weight) if hartigan else 1.0
+                cost = squares[c] * joining
+                if cost < least:
+                    best, least = c, cost
+        if best != own and squares[own] <= CENTRE_ROUNDING * _square(x, i, x, 0):
+            best = own
+        second = np.inf
+        for c in range(k):
+            if c != best:
+                second = min(second, squares[c])
+        upper[i] = math.sqrt(squares[best])
+        lower[i] = math.sqrt(second)
+        if best == own:
+            continue
+
+        labels[i] = best
+        moved += 1
+        for c, sign in ((own, -1), (best, 1)):
+            mass[c] += sign * weight
+            counts[c] += sign
+            for j in range(x.shape[1]):
+                sums[c, j] += sign * weight * (x[i, j] - x[0, j])
+            if hartigan:
+                travel[c] += _place(x, sums, mass, centres, c)
+
+    for c in range(k):
+        travel[c] += _place(x, sums, mass, centres, c)
+    farthest = travel.max()
+    for i in range(len(x)):
+        upper[i] += travel[labels[i]]
+        lower[i] = max(lower[i] - farthest, 0.0)
+    return moved

@@ -1,0 +1,117 @@
+"""The work of one k-means solve. Its proofs reach the incumbent only through the checker."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.certificate import Node
+from modalopt_solvers.checker.arithmetic import Ball
+from modalopt_solvers.checker.kmeans.claim import INERTIA_FLOOR, check_proof, needs_distances, summed
+from modalopt_solvers.checker.kmeans.units import DistanceMatrix, Units
+from modalopt_solvers.checker.tree import Rejected
+from modalopt_solvers.clock import Clock
+from modalopt_solvers.forms.links import Links
+from modalopt_solvers.incumbent import Incumbent, Outcome
+from modalopt_solvers.kmeans.local import lloyd
+from modalopt_solvers.kmeans.local.linked import LinkedDescent
+
+MOST_STORED = 1000
+"""Up to this many units, a certificate holds all their squared distances."""
+GAP_USED = 0.99
+SMALLEST_GAP = 1e-9
+"""A threshold takes up nearly all the gap. Rounding keeps a relaxation from a smaller gap than this."""
+ALLOWANCE = 1e-12
+"""This share of the total inertia is taken off each bound, so that a checker that rounds otherwise reaches it."""
+SAME_INERTIA = 1e-13
+"""Inertias that differ by less than this share differ only by rounding."""
+ROUNDINGS = 3
+ROUNDING_RESTARTS = 2
+"""A relaxation's solution is nearly a partition, so a few short searches find what it suggests."""
+
+
+class Space(Units, Protocol):
+    @property
+    def points(self) -> Floats:
+        """The units, or a projection of them, to guide the search."""
+
+
+class KMeansSearch:
+    """What a bound works with: the units, the `clock`, a `threshold` to prove, and `submit` for its proof."""
+
+    def __init__(self, space: Space, links: Links, clock: Clock, seed: int, n_jobs: int | None) -> None:
+        self.space, self.links, self.clock, self.n_jobs = space, links, clock, n_jobs
+        self.random = np.random.default_rng(seed)
+        self.stores_distances = len(space) <= MOST_STORED
+        self.units: Units = DistanceMatrix(self.distances) if self.stores_distances else space
+        """The units as the checker will see them."""
+        total = self.units.total_inertia
+        self.allowance = ALLOWANCE * total
+        self.incumbent: Incumbent[Ints] = Incumbent(
+            maximise=False,
+            tolerance=clock.gap,
+            value=np.inf,
+            bound=0.0,
+            floor=INERTIA_FLOOR * total,
+            report=clock.report,
+        )
+
+    @cached_property
+    def distances(self) -> Floats:
+        return self.space.squared_distances(np.arange(len(self.space)))
+
+    @cached_property
+    def linked(self) -> LinkedDescent:
+        return LinkedDescent(self.space.points, self.links, self.clock, self.random)
+
+    @property
+    def labels(self) -> Ints:
+        """The best partition. No bound is tried until there is one."""
+        assert self.incumbent.solution is not None
+        return self.incumbent.solution
+
+    @property
+    def threshold(self) -> float:
+        """A bound that closes the gap, or gets as near as rounding allows."""
+        value = self.incumbent.value
+        room = max(GAP_USED * self.clock.gap * self.incumbent.magnitude, SMALLEST_GAP * value)
+        return value - room + 2 * self.allowance
+
+    @property
+    def outcome(self) -> Outcome:
+        """What a bound returns once it has done what it can."""
+        return Outcome.PROVED if self.incumbent.closed else Outcome.GAVE_UP
+
+    def offer(self, labels: Ints | None, inertia: float | None = None) -> None:
+        """Keep labels that obey the links, if they are better. `inertia` saves the recomputation on a large table."""
+        if labels is None:
+            return
+        if inertia is None or self.stores_distances:
+            inertia = self.units.inertia(labels)
+        if inertia < self.incumbent.value * (1 - SAME_INERTIA):
+            self.incumbent.offer_solution(labels, inertia)
+
+    def round(self, z: Floats, groups: Ints) -> None:
+        """Cluster the centroids that a relaxation's solution gives the groups, and descend from there."""
+        sizes = np.bincount(groups).astype(float)
+        centroids = z * sizes @ lloyd.centroids(self.space.points, groups, len(z))
+        for _ in range(ROUNDINGS):
+            rough = lloyd.kmeans(
+                centroids, self.links.k, weights=sizes, restarts=ROUNDING_RESTARTS, seed=self.random
+            )
+            self.offer(self.linked.descend(rough.labels[groups]))
+
+    def submit(self, proof: Node, method: str) -> None:
+        """Put a tree through the checker, and offer the incumbent the bound that it gives."""
+        distances = self.distances if needs_distances(proof) else np.zeros((0, 0))
+        with suppress(Rejected):
+            bound = check_proof(distances, self.links, proof, Ball)
+            self.incumbent.offer_bound(bound - self.allowance, proof, method)
+
+    def submit_subsets(self, checked: list[tuple[Node, float]]) -> None:
+        """Add up leaves on disjoint subsets, each with the bound that the checker found for it."""
+        proof = Node("subsets", {}, tuple(leaf for leaf, _ in checked))
+        bound = summed([bound for _, bound in checked])
+        self.incumbent.offer_bound(bound - self.allowance, proof, "subsets")

@@ -1,1 +1,0 @@
-"""Lower bounds for k-means, and the search that closes the gap."""

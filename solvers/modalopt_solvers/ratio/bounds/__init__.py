@@ -1,0 +1,1 @@
+"""The ways to prove that no point passes a threshold. `ratio.methods` lists them."""

@@ -1,0 +1,70 @@
+"""The bounds that need no search: the top eigenvalue, and the proof that a cone is empty."""
+
+import numpy as np
+from scipy.linalg import eigh
+
+from modalopt_solvers.arrays import Floats
+from modalopt_solvers.certificate import Node
+from modalopt_solvers.incumbent import Outcome
+from modalopt_solvers.ratio.pencil import (
+    LARGEST_LOSS,
+    Regularisation,
+    cross_products,
+    inner_dual,
+    product_arrays,
+)
+from modalopt_solvers.ratio.projection import Projector
+from modalopt_solvers.ratio.search import RatioSearch
+
+REGULARISATION_SHARE = 1 / 4
+"""The share of the gap that the regularisation of a singular W may cost."""
+SPECTRAL_MARGIN = 1 / 4
+LEAF_MARGIN = 1 / 8
+"""The shares of the gap by which a bound stays above its eigenvalue, so that the checker finds a definite matrix."""
+LARGER_LOSSES = (1e-4, 1e-2, LARGEST_LOSS)
+"""Inexact multipliers may give a better bound with a stronger regularisation, so these are tried too."""
+
+
+def prove(search: RatioSearch, gap: float) -> Outcome:
+    """The ratio is at most the top generalized eigenvalue of (B, W), whatever the constraints."""
+    regularisation = search.pencil.regularised(REGULARISATION_SHARE * gap)
+    above_eigenvalue = regularisation.spectrum.values[0] * (1 + SPECTRAL_MARGIN * gap)
+    above_zero = gap * search.incumbent.floor / 2
+    bound = max(search.threshold(gap), above_eigenvalue, above_zero)
+    return search.submit(Node("products", {**regularisation.arrays, "level": np.array(bound)}), "spectral")
+
+
+def leaf(search: RatioSearch, gap: float, normals: Floats, products: Floats) -> tuple[Node, float]:
+    """The leaf for any multipliers N >= 0, and its bound: the top eigenvalue of (B + H'NH, W), or a little more."""
+    pencil = search.pencil
+    raised = pencil.between + normals.T @ products @ normals
+    last = pencil.size - 1
+    losses = (REGULARISATION_SHARE * gap, *LARGER_LOSSES) if pencil.singular else (0,)
+    options: list[tuple[float, Regularisation]] = []
+    for loss in losses:
+        regularisation = pencil.regularised(loss)
+        (top,) = eigh(raised, regularisation.within, eigvals_only=True, subset_by_index=[last, last])
+        options.append((top, regularisation))
+    top, regularisation = min(options, key=lambda option: option[0])
+
+    bound = max(search.threshold(gap), top * (1 + LEAF_MARGIN * gap))
+    products = products / bound
+    if regularisation.arrays:
+        among = regularisation.arrays["among"]
+        products[np.ix_(among, among)] += regularisation.arrays["products"]
+    return Node("products", {"level": np.array(bound), **product_arrays(products)}), bound
+
+
+def find_point_or_prove_empty(search: RatioSearch) -> None:
+    """Farkas: either H'q = 0 for some q > 0, so that Hx >= 0 forces Hx = 0, or the cone has a point."""
+    pencil = search.pencil
+    project = Projector(np.eye(pencil.size), pencil.rows, pencil.signed)
+    q, point = inner_dual(project, pencil.normals)
+    values, vectors = np.linalg.eigh(pencil.normals.T * q**2 @ pencil.normals)
+    if values[0] > 0:
+        # If H'q = 0, these products leave at least 4I, of which the leaf needs I.
+        products = cross_products(q) * (4 / values[0])
+        if search.submit(Node("products", product_arrays(products)), "farkas") is Outcome.PROVED:
+            return
+    if not search.climb(point):
+        search.climb(project(vectors[:, 0]).point)

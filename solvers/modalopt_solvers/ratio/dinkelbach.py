@@ -1,0 +1,165 @@
+"""Local search: Dinkelbach's iteration with the numerator linearised, so that each step is a convex QP."""
+
+import warnings
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from modalopt_solvers.arrays import Bools, Floats
+from modalopt_solvers.clock import Clock
+from modalopt_solvers.errors import InputError
+from modalopt_solvers.linalg import null_space
+from modalopt_solvers.ratio.pencil import Pencil
+
+Step = Callable[[Floats], Floats]
+"""From c to the maximiser of 2 c'x - x'Wx over the cone."""
+
+MOST_ITERATIONS = 1000
+"""This only keeps the iteration from creeping on for ever."""
+LEAST_GAIN = 1e-13
+"""A step that raises the ratio by a smaller share has met rounding."""
+ON_THE_FACE = 1e-9
+"""A constraint whose slack is below this share of x is taken as tight."""
+DEPENDENT = 1e-13
+"""Tight rows, which have size 1, depend on each other if a singular value is below this."""
+MOST_FACES = 9
+"""An eigenvector that leaves the cone is sought again on a smaller face, up to this many times in all."""
+QUICK_STARTS = 2
+THOROUGH_STARTS = 4
+"""How many leading eigenvectors serve as starts."""
+OPPOSITE = -0.99
+"""A direction whose cosine with its mirror image is below this has that image as its negative."""
+
+
+def active_set_step(pencil: Pencil) -> Step:
+    """The step by pivoting, from the last active set if that still points uphill."""
+    state: Floats | None = None
+
+    def step(c: Floats) -> Floats:
+        nonlocal state
+        warm = state is not None and np.maximum(state[: len(c)], 0) @ c > 0
+        point, _, state = pencil.project(c, state if warm else None)
+        return point
+
+    return step
+
+
+def cvxpy_step(pencil: Pencil, solver: str) -> Step:
+    """The step as a parametrised cvxpy problem, which is compiled once."""
+    import cvxpy as cp
+
+    if not isinstance(solver, str) or solver.upper() not in cp.installed_solvers():
+        raise InputError(
+            f"solver must be one of cvxpy's {', '.join(cp.installed_solvers())}; got {solver!r}."
+        )
+    x, slope = cp.Variable(pencil.size), cp.Parameter(pencil.size)
+    within = (pencil.regular + pencil.regular.T) / 2
+    objective = cp.Maximize(2 * slope @ x - cp.quad_form(x, within, assume_PSD=True))
+    problem = cp.Problem(objective, [pencil.normals @ x >= 0] if len(pencil.normals) else [])
+    try:
+        problem.get_problem_data(solver.upper())
+    except cp.SolverError as error:
+        raise InputError(
+            f"{solver} cannot solve the QP step; choose a QP solver such as CLARABEL."
+        ) from error
+
+    def step(c: Floats) -> Floats:
+        slope.value = c / (np.abs(c).max() or 1)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # An inexact step is judged by its ratio.
+            try:
+                problem.solve(solver=solver.upper(), warm_start=True)
+            except cp.SolverError:
+                return np.zeros(pencil.size)
+        return np.zeros(pencil.size) if x.value is None else np.asarray(x.value)
+
+    return step
+
+
+def starts(pencil: Pencil, thorough: bool) -> Iterator[Floats]:
+    """Slopes for a first step: both signs of the leading eigenvectors, less those that mirror another."""
+    if thorough:  # First towards the sum of the variables, as a start that owes nothing to the spectrum.
+        first_half = np.where(np.arange(pencil.size) < pencil.size / 2, 1.0, 0.0)
+        yield pencil.regular @ first_half
+    count = THOROUGH_STARTS if thorough else QUICK_STARTS
+    mirror = pencil.mirror
+    for direction in pencil.spectrum.directions[:count]:
+        yield direction
+        if mirror is None or mirror(direction) @ direction > OPPOSITE * (direction @ direction):
+            yield -direction
+
+
+def ascend(pencil: Pencil, step: Step, x: Floats, clock: Clock) -> Iterator[tuple[float, Floats]]:
+    """Feasible points of rising ratio, from the neighbourhood of x to a local maximum."""
+    value = -np.inf
+    for _ in range(MOST_ITERATIONS):
+        before = value
+        for point in _polished(pencil, x):
+            ratio = pencil.ratio(point)
+            if ratio > value:
+                value, x = ratio, point
+                yield value, x
+        if not value > before * (1 + LEAST_GAIN):
+            return
+        clock.tick()
+        x = step(pencil.between @ x / (value or 1))
+
+
+def _polished(pencil: Pencil, x: Floats) -> Iterator[Floats]:
+    """First x, moved exactly onto its face, then the top eigenvector of a face near it. Each only if feasible."""
+    rows, size = pencil.rows, np.abs(x).max()
+    if not size > 0:
+        return
+    support = (x > ON_THE_FACE * size) | ~pencil.signed
+    tight = rows @ x < ON_THE_FACE * size
+    for attempt in range(MOST_FACES):
+        basis = null_space(rows[tight][:, support], DEPENDENT) if tight.any() else None
+        if not support.any() or (basis is not None and not basis.size):
+            return
+        candidates = []
+        if attempt == 0:
+            candidates.append(x[support] if basis is None else basis @ (x[support] @ basis))
+        candidates.append(_top_eigenvector(pencil, support, basis, x))
+        for values in candidates:
+            point = np.zeros(pencil.size)
+            point[support] = values
+            negative = pencil.signed & (point < 0)
+            broken = ~tight & (rows @ point < 0)
+            feasible = not (negative.any() or broken.any())
+            if feasible:
+                yield point
+        if feasible:
+            return
+        # The eigenvector has left the cone, so make tight what it broke.
+        support = support & ~negative
+        tight = tight | broken
+
+
+def _top_eigenvector(pencil: Pencil, support: Bools, basis: Floats | None, like: Floats) -> Floats:
+    """The best point on the support and within the span of `basis`, with the sign of `like`.
+
+    This is the search's inner loop, so it calls LAPACK directly and factors its own copy of W in place.
+    """
+    index = support.nonzero()[0]
+    within = pencil.regular.take(index, 0).take(index, 1)
+    factor = pencil.factor.take(index, 1)
+    side = within @ like[index]
+    if basis is not None:
+        within = basis.T @ within @ basis
+        factor = factor @ basis
+    root, _ = lapack.dpotrf(within.T, lower=1, clean=0, overwrite_a=1)
+    whitened = blas.dtrsm(1.0, root, factor.T, lower=1)
+    # Both Gram matrices of `whitened` have the same top eigenvalue, so take the smaller.
+    tall = len(whitened) > len(factor)
+    top = whitened @ _top_of(whitened.T @ whitened) if tall else _top_of(whitened @ whitened.T)
+    vector: Floats = blas.dtrsv(root, top, lower=1, trans=1)
+    if basis is not None:
+        vector = basis @ vector
+    return vector if vector @ side >= 0 else -vector
+
+
+def _top_of(symmetric: Floats) -> Floats:
+    _, vectors, *_ = lapack.dsyevr(symmetric, range="I", il=len(symmetric), iu=len(symmetric))
+    top: Floats = vectors[:, 0]
+    return top

@@ -1,0 +1,103 @@
+"""A ratio problem in other systems' terms. In all of them x is scaled to give W a unit diagonal."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from modalopt_solvers.archive import PathLike, replacing
+from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.export import pyomo
+from modalopt_solvers.forms.ratio import Ratio, cone_normals
+from modalopt_solvers.ratio.pencil import is_singular
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+BOX_MARGIN = 1e-6
+"""The box around the ellipsoid is widened by this share, so that rounding cuts off no feasible point."""
+
+
+def to_cvxpy(ratio: Ratio) -> "cp.Problem":
+    """The doubly non-negative relaxation, in which X stands for xx'."""
+    import cvxpy as cp
+    from scipy import sparse
+
+    B, W, A, G = ratio.scaled()
+    lifted = cp.Variable(B.shape, PSD=True, name="X")
+    normals = sparse.csr_array(cone_normals(ratio.signed, G))
+    rules = [cp.sum(cp.multiply(W, lifted)) == 1]
+    if normals.shape[0]:
+        rules.append(normals @ lifted @ normals.T >= 0)
+    if len(A):
+        rules.append(A @ lifted == 0)
+    return cp.Problem(cp.Maximize(cp.sum(cp.multiply(B, lifted))), rules)
+
+
+def to_pyomo(ratio: Ratio) -> Any:
+    """Maximise z'Bz subject to z'Wz <= 1 and the cone, with the box around that ellipsoid. x is `ratio.scale` z."""
+    pe = pyomo()
+    B, W, A, G = ratio.scaled()
+    reach = np.full(len(W), np.inf)
+    if not is_singular(W):
+        reach = np.linalg.inv(W).diagonal() ** 0.5 * (1 + BOX_MARGIN)
+    bounds = np.column_stack([np.where(ratio.signed, 0, -reach), reach]).tolist()
+    model = pe.ConcreteModel(name="ratio")
+    model.z = pe.Var(range(len(B)), bounds=lambda _, i: tuple(bounds[i]))
+
+    def linear(row: Floats) -> Any:
+        return pe.quicksum(float(row[i]) * model.z[i] for i in np.flatnonzero(row).tolist())
+
+    def quadratic(form: Floats) -> Any:
+        terms = np.triu(form) + np.triu(form, 1)
+        pairs = np.argwhere(terms).tolist() or [[0, 0]]
+        return pe.quicksum(float(terms[i, j]) * model.z[i] * model.z[j] for i, j in pairs)
+
+    model.between = pe.Objective(expr=quadratic(B), sense=pe.maximize)
+    model.within = pe.Constraint(expr=quadratic(W) <= 1)
+    model.equalities = pe.Constraint(range(len(A)), rule=lambda _, i: linear(A[i]) == 0)
+    model.inequalities = pe.Constraint(range(len(G)), rule=lambda _, i: linear(G[i]) >= 0)
+    return model
+
+
+def pyomo_solution(ratio: Ratio, model: Any) -> Floats:
+    """x from the values in a model of `to_pyomo`."""
+    x: Floats = np.array([variable.value or 0.0 for variable in model.z.values()]) * ratio.scale
+    return x
+
+
+def write_sdpa(ratio: Ratio, path: PathLike) -> None:
+    """The doubly non-negative relaxation in SDPA's sparse format, as the maximisation over X and the slacks."""
+    B, W, A, G = ratio.scaled()
+    normals = cone_normals(ratio.signed, G)
+    first, second = np.triu_indices(len(normals), 1)
+    count = 1 + len(A) + len(first)
+    blocks = [len(B)]
+    if len(first):
+        blocks.append(-len(first))  # A negative size marks a diagonal block.
+
+    with replacing(path) as scratch, scratch.open("w") as file:
+        right_sides = [1] + [0] * (count - 1)
+        for line in ([count], [len(blocks)], blocks, right_sides):
+            file.write(" ".join(map(str, line)) + "\n")
+        file.writelines(_sdpa_entries(0, B, np.arange(len(B))))
+        file.writelines(_sdpa_entries(1, W, np.arange(len(W))))
+        for number, row in enumerate(A, 2):
+            file.writelines(_sdpa_product(number, row, row))
+        for slack, (i, j) in enumerate(zip(first, second, strict=True), 1):
+            number = 1 + len(A) + slack
+            file.writelines(_sdpa_product(number, normals[i], normals[j]))
+            file.write(f"{number} 2 {slack} {slack} -1\n")
+
+
+def _sdpa_product(number: int, left: Floats, right: Floats) -> Iterator[str]:
+    """The lines for the symmetric product of two rows."""
+    used = np.flatnonzero((left != 0) | (right != 0))
+    product = np.outer(left[used], right[used])
+    return _sdpa_entries(number, product + product.T, used)
+
+
+def _sdpa_entries(number: int, matrix: Floats, places: Ints) -> Iterator[str]:
+    """The lines for a matrix that fills these rows and columns of the first block. SDPA counts from 1."""
+    for i, j in np.argwhere(np.triu(matrix)):
+        yield f"{number} 1 {places[i] + 1} {places[j] + 1} {float(matrix[i, j])!r}\n"

@@ -1,0 +1,71 @@
+"""The table of bounds, and the order in which each method tries them.
+
+A new bound is a module in `bounds` with a function `prove`, and a line in `BOUNDS`. Its name is then a method.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from modalopt_solvers.incumbent import Outcome
+from modalopt_solvers.ratio.bounds import directions, faces, sdp, spatial, spectral
+from modalopt_solvers.ratio.search import RatioSearch
+
+Prove = Callable[[RatioSearch, float], Outcome]
+"""Seeks a proof of `search.threshold(gap)`, and gives what it finds to `search.submit`."""
+
+
+class Bound(NamedTuple):
+    prove: Prove
+    complete: bool = False
+    """Whether it closes any gap if it has time and memory enough, as branching does."""
+
+
+BOUNDS = {
+    "sdp": Bound(sdp.prove),
+    "directions": Bound(directions.prove, complete=True),
+    "hyperplanes": Bound(sdp.prove_by_branching, complete=True),
+    "faces": Bound(faces.prove),
+    "pyomo": Bound(spatial.prove, complete=True),
+}
+METHODS = ("auto", "dinkelbach", *BOUNDS)
+"""The method dinkelbach searches from more starts, and proves only the spectral bound."""
+
+CONES_PER_DIRECTION = 5
+"""Roughly what each further direction multiplies the size of a cover by."""
+FACE_BUDGET = 20_000
+"""Past this many witnesses, a relaxation is likely to be quicker than going through the faces."""
+
+
+def is_complete(method: str) -> bool:
+    return method == "auto" or (method in BOUNDS and BOUNDS[method].complete)
+
+
+def plan(search: RatioSearch, method: str) -> list[Prove]:
+    """The bounds to try, in order. The spectral bound is nearly free, so it goes first wherever it suffices."""
+    eigenvalues = search.pencil.spectrum.values
+    threshold = search.threshold(search.clock.gap)
+    bounds: list[Prove] = []
+    if eigenvalues[0] < threshold:
+        bounds.append(spectral.prove)
+    if method in BOUNDS:
+        bounds.append(BOUNDS[method].prove)
+    elif method == "auto":
+        bounds += _cheapest_first(search.pencil.size, int(np.sum(eigenvalues > threshold)))
+    return bounds
+
+
+def _cheapest_first(size: int, negative_directions: int) -> list[Prove]:
+    """A cover grows exponentially in the directions, faces in the size, and a relaxation as the size cubed."""
+    bounds: list[Prove] = []
+    cone_budget = _cones_worth_a_relaxation(size)
+    if CONES_PER_DIRECTION**negative_directions <= cone_budget:
+        bounds.append(partial(directions.prove, budget=cone_budget))
+    return [*bounds, partial(faces.prove, budget=FACE_BUDGET), sdp.prove_by_branching, directions.prove]
+
+
+def _cones_worth_a_relaxation(size: int) -> int:
+    """A rough count of the cones that can be covered in the time of one relaxation."""
+    return 2000 + 10 * size**2

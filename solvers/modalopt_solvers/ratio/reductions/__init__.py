@@ -1,0 +1,1 @@
+"""Restatements of a ratio problem, each of which applies itself and maps a solution back."""

@@ -1,0 +1,137 @@
+"""The work on one reduced problem. Its points and proofs reach the incumbent only through the checker."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from modalopt_solvers.arrays import Floats
+from modalopt_solvers.certificate import Node
+from modalopt_solvers.checker.arithmetic import Ball
+from modalopt_solvers.checker.ratio.claim import check_proof
+from modalopt_solvers.checker.ratio.solution import check_solution, gap_floor
+from modalopt_solvers.checker.rational import Rational
+from modalopt_solvers.checker.tree import Rejected
+from modalopt_solvers.clock import Clock
+from modalopt_solvers.forms.ratio import Ratio
+from modalopt_solvers.incumbent import Incumbent, Outcome
+from modalopt_solvers.linalg import independent_rows
+from modalopt_solvers.ratio.dinkelbach import active_set_step, ascend, cvxpy_step
+from modalopt_solvers.ratio.pencil import INWARD, Pencil
+from modalopt_solvers.ratio.reductions.chain import Reduced
+from modalopt_solvers.ratio.reductions.presolve import Presolved
+
+GAP_USED = 0.95
+"""A threshold takes up most of the gap, which leaves its proof the most room for rounding."""
+SAME_RATIO = 1e-12
+"""Ratios that differ by less than this share differ only by rounding."""
+
+
+class Ascent(NamedTuple):
+    """A solution in the problem's own coordinates, with the ratio at each iteration that led to it."""
+
+    x: Floats
+    history: tuple[float, ...]
+
+
+class Improved(Exception):
+    """A proof under way has found a better solution, so its threshold is out of date."""
+
+
+class RatioSearch:
+    """What a bound works with: the `pencil`, the `clock`, a `threshold` to prove, and `submit` for its proof."""
+
+    def __init__(
+        self,
+        presolved: Presolved,
+        incumbent: Incumbent[Ascent],
+        clock: Clock,
+        random: np.random.Generator,
+        solver: str | None,
+    ) -> None:
+        self.problem, self.chain = presolved.problem, presolved.chain
+        self.incumbent, self.clock, self.random = incumbent, clock, random
+        self.pencil = Pencil(self.problem.cone, presolved.singular, presolved.mirror)
+        self.step = cvxpy_step(self.pencil, solver) if solver else active_set_step(self.pencil)
+        self.local_best = -np.inf
+        """The pencil's own ratio at the best local maximum. It is unchecked, and includes any ridge."""
+        self.widened = False
+        """Whether rounding has forced some bound to a wider gap than was asked for."""
+
+    def threshold(self, gap: float) -> float:
+        """The bound to aim at, for this gap."""
+        return self.incumbent.value + GAP_USED * gap * self.incumbent.magnitude
+
+    def submit(self, proof: Node, method: str) -> Outcome:
+        return submit(self.incumbent, self.problem, proof, method)
+
+    def climb(self, start: Floats) -> bool:
+        """Run the local search from a point, and say whether its end has become the incumbent."""
+        path: list[tuple[float, Floats]] = []
+        try:
+            path.extend(ascend(self.pencil, self.step, start, self.clock))
+        finally:  # What was reached by the time limit, or by Ctrl-C, still counts.
+            improved = self._offer(path)
+        return improved
+
+    def restart_if_better(self, start: Floats) -> None:
+        """Raise `Improved` if the local search from this point beats the incumbent."""
+        if self.climb(start):
+            raise Improved
+
+    def _offer(self, path: list[tuple[float, Floats]]) -> bool:
+        if not path:
+            return False
+        reached, point = path[-1]
+        if not reached > self.local_best * (1 + SAME_RATIO):
+            return False
+        found = self._checked(point)
+        if found is None:
+            return False
+        value, x = found
+        self.local_best = reached
+        if not value > self.incumbent.value:
+            return False
+        earlier = [ratio for ratio, _ in path[:-1] if ratio < value * (1 - SAME_RATIO)]
+        self.incumbent.floor = gap_floor(self.problem.ratio, x)
+        return self.incumbent.offer_solution(Ascent(x, (*earlier, value)), value)
+
+    def _checked(self, point: Floats) -> tuple[float, Floats] | None:
+        """The checker's value for a point of the cone, or for one just inside it, and the problem's own x."""
+        x = self.chain.invert(point)
+        if not _meets_rounded_rows(self.problem.ratio, x) and (found := self._valued(x)):
+            return found
+        inner = self.pencil.inner_neighbour(point)
+        if inner is not None and (found := self._valued(self.chain.invert(inner))):
+            return found
+        return self._valued(x)
+
+    def _valued(self, x: Floats) -> tuple[float, Floats] | None:
+        try:
+            value, _ = check_solution(self.problem.ratio, x, Ball)
+        except Rejected:
+            return None
+        return value, x
+
+
+def submit(incumbent: Incumbent[Ascent], problem: Reduced, proof: Node, method: str) -> Outcome:
+    """Put a proof through the checker, and offer the incumbent the bound that it gives."""
+    try:
+        bound = check_proof(problem.cone, proof)
+    except (Rejected, np.linalg.LinAlgError):
+        return Outcome.SPOILED_BY_ROUNDING
+    incumbent.offer_bound(bound, proof, method, problem.steps)
+    return Outcome.PROVED
+
+
+def _meets_rounded_rows(ratio: Ratio, x: Floats) -> bool:
+    """Whether the rows that are tight at x depend on each other, but only to rounding.
+
+    Whether an exactly feasible point is found near x then turns on its last digits, which scaling would change.
+    """
+    tight = ratio.G[np.abs(ratio.G @ x) <= INWARD * (np.abs(ratio.G) @ np.abs(x))]
+    if not len(tight):
+        return False
+    rows = np.vstack([ratio.A, tight])[:, x != 0]
+    rows = rows[rows.any(axis=1)]
+    rank = len(independent_rows(rows))
+    return rank < len(rows) and rank < len(Rational.of(rows).echelon().values)
