@@ -10,7 +10,7 @@ from modalopt_solvers.arrays import Array, Floats
 from modalopt_solvers.checker.arithmetic import Enclosure
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Arrays, demand, read, read_indices
-from modalopt_solvers.forms.polyhedron import Polyhedron
+from modalopt_solvers.forms.polyhedron import Polyhedron as Polyhedron  # Models may import it from here.
 
 Number = TypeVar("Number", bound=Enclosure)
 

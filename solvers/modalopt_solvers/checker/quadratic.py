@@ -21,7 +21,7 @@ from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Arrays, demand, leaf_bounds, read, read_multipliers
 from modalopt_solvers.checker.verdict import Findings
 from modalopt_solvers.forms.polyhedron import Polyhedron
-from modalopt_solvers.forms.quadratic import Quadratic
+from modalopt_solvers.forms.quadratic import Quadratic as Quadratic  # Models may import it from here.
 
 FLAT = 1e-14
 """A d_i below this share of the largest is treated as 0, since dividing by it would magnify r_i's rounding."""
