@@ -1,14 +1,19 @@
 """Counts, shares and percentiles as published tables print them: with signs of percent, currency or secrecy."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from modalopt.files import typed
+from modalopt.files.names import as_text
+from modalopt.files.sheet import Sheet
+from modalopt_solvers.errors import InputError
 
 SUPPRESSED = (
     r"(?i)^(\*+|#+|\.{2,3}|\u2026|:( \w)?|~|[xcsdfn]|[\[(][a-z]{1,4}[\])]|<\s?\d+|suppressed|np|n\.[ap]\.)$"
 )
 """What offices print for a figure that they withhold. Such a cell is missing."""
-_DECORATED = r"^(-?)[$€£¥₹]?\s*([\d.,][\d.,\s']*?)\s*[%€]?$"
+_DECORATED = r"^(-?)[$€£¥₹±]?\s*([\d.,][\d.,\s']*?)\s*[%€]?$"
 
 
 def undecorated(column: pl.Series) -> pl.Series:
@@ -25,3 +30,23 @@ def undecorated(column: pl.Series) -> pl.Series:
     return texts.set(texts.str.contains(SUPPRESSED).fill_null(False), None).str.replace(
         _DECORATED, "${1}${2}"
     )
+
+
+def check_one_scale(sheet: Sheet, columns: Sequence[int]) -> None:
+    """Refuse `25%` beside `0.75` in one variable, since without its sign the first would be on another scale."""
+    if not any(
+        as_text(sheet.columns[j]).str.contains("%", literal=True).any() for j in columns if _is_text(sheet, j)
+    ):
+        return
+    texts = pl.concat([as_text(sheet.columns[j]) for j in columns])
+    is_bare = undecorated(texts).str.contains("[1-9]") & ~texts.str.contains("%", literal=True)
+    if len(bare := is_bare.fill_null(False).arg_true()):
+        k, i = divmod(bare[0], len(sheet.rows))
+        raise InputError(
+            f"{sheet.row(i)}, column {sheet.header[columns[k]]!r}: {texts[bare[0]]!r} has no % sign, but other "
+            "cells of its variable have one. Write all with the sign, or all without."
+        )
+
+
+def _is_text(sheet: Sheet, j: int) -> bool:
+    return typed.written(sheet.columns[j]) is not None

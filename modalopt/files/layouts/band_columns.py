@@ -14,7 +14,7 @@ from modalopt.files.layouts.parsing.bands import Form
 from modalopt.files.layouts.parsing.edges import Band
 from modalopt.files.layouts.parsing.levels import Style, parse_level
 from modalopt.files.layouts.parsing.tiling import described, first_overlap, longest_chains, tile
-from modalopt.files.layouts.parsing.words import UNNAMED, without
+from modalopt.files.layouts.parsing.words import UNNAMED, without, words
 from modalopt.files.layouts.request import AS_POINTS
 from modalopt.files.marks import Place
 from modalopt.files.names import listed
@@ -24,6 +24,8 @@ from modalopt_solvers.errors import InputError
 ROUNDING = 0.02
 """Bands may miss their total by this share of it, and by half a unit each, since offices round them apart."""
 _AS_BINS = pasted(layout="bins")
+_MARGIN = re.compile(r"\b(margin of error|moe|standard error)\b")
+"""Surveys print the error of each band beside it. Those errors are no distribution."""
 _LIKE_A_BAND = re.compile(r"(?!(1[89]|20)\d\d\b)\d.*|(none|zero|nil|no \w+|loss|negative|more|older|other)")
 
 
@@ -39,7 +41,13 @@ def claim(header: Header, asked: bool) -> Sequence[Group | Hint]:
     for _, bands in chosen:
         for j in bands:
             del header.free[j]
-    groups = [_group(header, family, bands, asked, len(chosen) == 1) for family, bands in chosen]
+    margins = [family for family, _ in chosen if _MARGIN.search(" ".join(words(family.name)))]
+    margins = margins if len(margins) < len(chosen) else []
+    counted = [(family, bands) for family, bands in chosen if family not in margins]
+    groups = [_group(header, family, bands, asked, len(counted) == 1) for family, bands in counted]
+    for family in margins:
+        totals, _ = companions(header, family.name, list(family.bands))
+        groups[0].aside.extend([*family.bands, *totals])
     others = (family for family in found if not asked and all(j in header.free for j in family.bands))
     return [*groups, *filter(None, (_doubt(header, family) for family in others))]
 

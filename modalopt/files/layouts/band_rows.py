@@ -87,9 +87,9 @@ def _band_columns(table: Table, asked: bool) -> list[int]:
             continue
         bands = resolve(labels, table.request.decimal, table.sheet.separator)[0]
         longest = max((size for size, _ in longest_chains(bands, [True] * len(bands)).values()), default=0)
-        # Intervals may be cells, and `1_2` a name. They are bands only if all fit together.
+        # Intervals may be cells, and `1_2` a name. They are bands only if none overlap.
         if all(label.form in (Form.INTERVAL, Form.JOINED) for label in ranges):
-            is_plain = longest == len(bands) and bool(table.role("weight", WEIGHTS))
+            is_plain = first_overlap(bands) is None and bool(table.role("weight", WEIGHTS))
         else:
             is_plain = all(band.low <= band.high for band in bands)
         if (longest > 1 and is_plain) or (asked and len(ranges) > 1):

@@ -51,9 +51,9 @@ class Grid:
         return self._where(unread & (words & ~numeric).any(axis=1))
 
     def withheld(self) -> set[int]:
-        """Columns in which every figure is suppressed."""
+        """Columns that pass for words, since every figure in them is suppressed or is a margin such as `±8`."""
         missing = self.cells.kinds == Kind.MISSING
-        return self._where((missing | self.cells.matching(SUPPRESSED)).all(axis=1))
+        return self._where((missing | self.cells.matching(rf"{SUPPRESSED}|^±")).all(axis=1))
 
     def distributions(self) -> set[int]:
         """Columns with a cell that cannot be one number."""

@@ -8,9 +8,17 @@ import polars as pl
 from modalopt.data.options import pasted
 from modalopt.data.table import place
 from modalopt.files.assembly import Contents, Variable, positions_by_code
-from modalopt.files.layouts.amounts import undecorated
+from modalopt.files.layouts.amounts import check_one_scale, undecorated
 from modalopt.files.layouts.roles import Match, Rows, Table
-from modalopt.files.layouts.units import encode, named_by, per_unit, telling_apart, unit_names, unit_question
+from modalopt.files.layouts.units import (
+    encode,
+    holds_whole_numbers,
+    named_by,
+    per_unit,
+    telling_apart,
+    unit_names,
+    unit_question,
+)
 from modalopt.files.names import LABEL_PREFIX, listed, matches
 from modalopt.files.parquet import PANDAS_INDEX
 from modalopt.files.sheet import Sheet
@@ -39,6 +47,8 @@ def read_long(table: Table, match: Match) -> Contents:
 
     asked = match.measures if match.codes is not None else [*match.positions, *match.measures]
     if not match.is_own_form:
+        for j in match.measures:
+            check_one_scale(sheet, [j])
         cleaned = [undecorated(column) if j in asked else column for j, column in enumerate(sheet.columns)]
         sheet = replace(sheet, columns=cleaned)
     names = [*named, *variable_column, *(j for j in match.positions if j not in asked)]
@@ -107,6 +117,8 @@ def _unit_columns(
     # An unnamed first column whose cells all differ only counts the rows.
     others = [j for j in table.free if j not in used and (sheet.header[j] or not _is_distinct(sheet, j))]
     keys = sorted(filter(table.is_key, others), key=lambda j: j not in matches(sheet.header, "unit"))
+    if not keys and others[:1] == [0] and holds_whole_numbers(sheet.columns[0]) and not match.measures:
+        keys = [0]
     varying = [j for j in keys if sheet.columns[j].n_unique() > 1]
     if named is None:
         named = (varying or keys)[:1]

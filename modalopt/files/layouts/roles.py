@@ -14,7 +14,7 @@ from modalopt.files import marks, typed
 from modalopt.files.layouts.amounts import undecorated
 from modalopt.files.layouts.parsing.words import UNNAMED, is_total, words
 from modalopt.files.layouts.request import Request
-from modalopt.files.layouts.units import holds_words, is_key
+from modalopt.files.layouts.units import holds_whole_numbers, holds_words, is_key
 from modalopt.files.marks import Place
 from modalopt.files.names import as_text, listed
 from modalopt.files.sheet import Sheet
@@ -127,7 +127,14 @@ class Table:
 
     def is_key(self, j: int) -> bool:
         """Whether column j holds names or codes. `5%` and `$10` are neither."""
-        return is_key(self.sheet.header[j], self._bare_sample(j), j < self.request.index)
+        sample = self._bare_sample(j)
+        if is_key(self.sheet.header[j], sample, j < self.request.index):
+            return True
+        # Whole numbers that open a table, in runs of equal ones, number its units.
+        if j != 0 or j in self.named(f"{WEIGHTS}|value") or not holds_whole_numbers(sample):
+            return False
+        names = self.sheet.columns[j]
+        return 1 < names.n_unique() == len(names.rle()) < len(names)
 
     def quantities(self, beside: Sequence[int]) -> list[int]:
         """The other free columns that hold quantities, less totals."""

@@ -12,7 +12,7 @@ from modalopt.data.options import pasted
 from modalopt.data.table import place
 from modalopt.files.assembly import Contents, Variable
 from modalopt.files.layouts import units as naming
-from modalopt.files.layouts.amounts import undecorated
+from modalopt.files.layouts.amounts import check_one_scale, undecorated
 from modalopt.files.layouts.grid import Grid
 from modalopt.files.layouts.groups import Group, Header, Hint, WideLayout, claims
 from modalopt.files.layouts.request import Request
@@ -50,6 +50,8 @@ def read_wide(sheet: Sheet, request: Request, layouts: Sequence[WideLayout]) -> 
         named, question = _units_of_published(sheet, request, named, sorted(words), parts)
         measured = [j for j in measured if j not in named]
         if any(j in parts for j in grid.written):
+            for group in groups:
+                check_one_scale(sheet, group.columns)
             cleaned = [
                 undecorated(column) if j in parts else column for j, column in enumerate(sheet.columns)
             ]
@@ -181,7 +183,8 @@ def _units_of_published(
         if may_be_names and naming.holds_whole_numbers(first):
             raise naming.number_question(sheet)
         return named, None
-    return keys, naming.unit_question(sheet, keys)
+    is_only_choice = len(keys) == 1 and not named and keys == words
+    return keys, None if is_only_choice else naming.unit_question(sheet, keys)
 
 
 def _check_last_row(sheet: Sheet, units: list[str], points: dict[int, Floats], totals: Sequence[str]) -> None:

@@ -54,7 +54,7 @@ def test_commands_give_what_they_give_on_the_aggregated_table(run):
     recipe = f"{RECIPE} --weight copies --binning equal-width --bins 4 --min-rows 5"
     made = run(f"aggregate pupils.csv {recipe} -o schools.csv --json")
     raw, table = run(f"describe pupils.csv {recipe} --json"), run("describe schools.csv --json")
-    assert raw == table | {key: made[key] for key in ("recipe", "distances", "skipped")}
+    assert raw == table | {key: made[key] for key in ("recipe", "distances", "skipped", "reading")}
     clustered = run(f"cluster pupils.csv {recipe} -k 2 --save m.npz --json")
     assert clustered["value"] == run("cluster schools.csv -k 2 --json")["value"]
     assert run("predict m.npz pupils.csv --json")["labels"] == clustered["labels"]

@@ -182,6 +182,19 @@ def test_subtotals_totals_and_unknown_values(load):
     assert set(table.annotations) == {"All ages", "Not stated", "5 to 19", "10 to 12", "18 and over"}
 
 
+def test_margins_of_error_are_no_distribution(load):
+    bands = ("", "!!Less than $10,000", "!!$10,000 or more")
+    header = [f"{kind}!!Total:{band}" for band in bands for kind in ("Estimate", "Margin of Error")]
+    table = load([[*header, "county"], [100, 9, 25, "±8", 75, 7, "A"]], bounds=(0, 5e4))
+    assert table.shape == (1, 1) and table["A", 0] == Distribution.histogram([0, 1e4, 5e4], [1, 3])
+
+
+def test_numbered_units_in_long_tables(load):
+    assert load("book,value,count / 7,1,1 / 7,2,3 / 9,1,1")["7", 0] == Distribution.discrete([1, 2], [1, 3])
+    assert load("gauge,lower,upper / 7,0,5 / 9,5,9")["9", 0] == Distribution.interval(5, 9)
+    assert bins(load('g,x,n / 7,"(0, 1]",5 / 7,"(1, 2]",6 / 9,"(3, 4]",1'), "9") == [(3, 4)]
+
+
 def test_long_subtotals_go_by_each_units_own_bands(load):
     table = load(
         "geo,age,count / A,TOTAL,6 / A,Y_LT5,1 / A,Y5-9,2 / A,Y_GE10,3 / A,Y_GE5,5 / A,UNK,0"
@@ -264,6 +277,9 @@ def test_every_remedy_that_a_message_shows_works(load, text, problem):
         ("a,0-4,5+ / A,1,2", {"bounds": (0, 3)}, "'5\\+' lies above the bound 3"),
         ("a,0-4,5+ / A,1,2", {"bounds": {"age": (0, 9)}}, "bounds names 'age'"),
         ("a,0-4,5+ / A,1,2", {"bounds": (9, 0)}, "smaller number first"),
+        ("a,0-4,5-9 / A,25%,0.75", {}, "'0.75' has no % sign"),
+        ("a,0-4,05-Sep,Oct-14,15-19,20-24 / A,1,2,3,4,5", {}, "'05-Sep' stands beside bands"),
+        ("a,age,n / A,0-4,1 / A,05-Sep,2 / A,10-14,1 / A,15-19,1", {}, "'05-Sep' under 'age' is no band"),
         ("a,0-4,5+ / A,1,2", {"bounds": "09"}, "a low and a high number"),
         ("a,0-4,5+ / A,0,2", {"tails": "extend"}, "no filled bin beside it"),
         ("a,0-5 months,6-11 months,1-4 years / A,1,2,3", {}, "mix units"),

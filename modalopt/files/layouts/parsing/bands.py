@@ -56,6 +56,9 @@ _PERIOD = re.compile(rf"{_YEAR}-(?:\d\d?|{_YEAR}|2100)")
 _DATE = re.compile(
     rf"(?<!\d)(?:{_YEAR}([-/._])(?:0?[1-9]|1[0-2])\1[0-3]?\d|[0-3]?\d([-/.])[0-3]?\d\2(?:{_YEAR}|\d\d))(?!\d)"
 )
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_SPREADSHEET_DATE = re.compile(rf"\d\d?[-. ]+{_MONTH}|{_MONTH}[-. ]+\d\d", re.IGNORECASE)
+"""What a spreadsheet makes of `5-9` and `10-14`. They must not pass for the single numbers 5 and 14."""
 _CLOSING_YEAR = re.compile(rf"[\s(,]+({_YEAR})\)?$")
 
 # In the patterns, an underscore has become a tab: it parts words as a space does, but never groups thousands.
@@ -131,6 +134,8 @@ def parse_band(text: str) -> Label | None:
     if text.strip().upper() == "Y_OPEN":
         return Label(text, Form.REST, None, None, includes_low=False, prefix="age")
     if len(text) > LONGEST_LABEL or not re.search(r"\d|(?i:inf)", text):
+        return None
+    if _SPREADSHEET_DATE.fullmatch(text.strip()):
         return None
     if made := _MADE_NAME.fullmatch(text):
         prefix = variable_name(made["prefix"] or "")
