@@ -8,6 +8,9 @@ import polars as pl
 
 from modalopt.data.options import pasted
 from modalopt.files import typed
+from modalopt.files.layouts.amounts import undecorated
+from modalopt.files.layouts.parsing.bands import parse_band
+from modalopt.files.layouts.parsing.levels import parse_level
 from modalopt.files.layouts.request import Request
 from modalopt.files.names import as_text, matches
 from modalopt.files.notation import Cells, Kind
@@ -136,7 +139,8 @@ def wide_unit_columns(sheet: Sheet, request: Request) -> list[int]:
         index = list(range(request.index if takes_numbers else 0))
         return index if index and telling_apart(sheet, pl.DataFrame(), index) is not None else []
     if holds_words(first):
-        return [0]
+        is_label = takes_numbers and (parse_band(header) or parse_level(header))
+        return [] if is_label and not holds_words(undecorated(first)) else [0]  # As `25%` under `0-4`.
     if not takes_numbers or len(sheet.header) == 1 or not holds_whole_numbers(first):
         return []
     if request.index or _CODE.fullmatch(header):

@@ -185,8 +185,10 @@ def test_subtotals_totals_and_unknown_values(load):
 def test_margins_of_error_are_no_distribution(load):
     bands = ("", "!!Less than $10,000", "!!$10,000 or more")
     header = [f"{kind}!!Total:{band}" for band in bands for kind in ("Estimate", "Margin of Error")]
-    table = load([[*header, "county"], [100, 9, 25, "±8", 75, 7, "A"]], bounds=(0, 5e4))
-    assert table.shape == (1, 1) and table["A", 0] == Distribution.histogram([0, 1e4, 5e4], [1, 3])
+    table = load(
+        [[*header, "county"], [100, 9, 25, "±8", 75, 7, "A"], [2, 1, 1, 1, 1, 1, "B"]], bounds=(0, 5e4)
+    )
+    assert table.shape == (2, 1) and table["A", 0] == Distribution.histogram([0, 1e4, 5e4], [1, 3])
 
 
 def test_numbered_units_in_long_tables(load):
@@ -210,6 +212,7 @@ def test_shares_percentages_and_currency(load):
     counts = load("a,0-4,5-9 / A,1,3 / B,2,2")
     assert load("a,Total,0-4,5-9 / A,812,25%,75% / B,77,50.0 %,50.0 %").columns == counts.columns
     assert load("a;0-4;5-9 / A;0,25;0,75 / B;0,5;0,5").columns == counts.columns
+    assert load("0-4,5-9 / 25%,75% / 50%,50%").columns == counts.columns
     pay = load('a,min,median,max / A,"$1,000.50","$2,000",$3000')
     assert bins(pay) == [(1000.5, 2000), (2000, 3000)]
 
