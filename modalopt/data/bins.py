@@ -42,16 +42,18 @@ class Bins:
                 f"{place(int(cell[at]))}: the quantiles cross, with {value[at]:.15g} at {100 * level[at]:.6g}% "
                 f"and {value[at + 1]:.15g} at {100 * level[at + 1]:.6g}%. Correct them so that they never fall."
             )
-        firsts, is_last = np.flatnonzero(np.r_[True, ~same_cell]), np.r_[~same_cell, True]
-        upper = np.where(is_last, np.inf, np.roll(value, -1))
-        weight = np.where(is_last, 1.0, np.roll(level, -1)) - level
-        return cls(
-            np.insert(cell, firsts, cell[firsts]),
-            np.insert(value, firsts, -np.inf),
-            np.insert(upper, firsts, value[firsts]),
-            np.insert(weight, firsts, level[firsts]),
-            are_quantiles=True,
-        )
+        firsts = np.flatnonzero(np.r_[True, ~same_cell])
+        # Each quantile starts a bin, and each cell has one more bin before those.
+        tails = firsts + np.arange(len(firsts))
+        is_quantile = np.ones(len(cell) + len(tails), bool)
+        is_quantile[tails] = False
+        lower, below = np.full(len(is_quantile), -np.inf), np.zeros(len(is_quantile))
+        lower[is_quantile], below[is_quantile] = value, level
+        upper, weight = np.roll(lower, -1), np.roll(below, -1)
+        upper[tails - 1], weight[tails - 1] = np.inf, 1.0
+        weight -= below
+        cells = np.repeat(cell[firsts], np.diff(tails, append=len(lower)))
+        return cls(cells, lower, upper, weight, are_quantiles=True)
 
     def take(self, at: Ints | Bools) -> Self:
         return replace(

@@ -66,21 +66,21 @@ class Column:
             kept = weight > 0
             cell, lower, upper, weight = cell[kept], lower[kept], upper[kept], weight[kept]
 
-        step = np.diff(cell)
-        if np.any((step < 0) | ((step == 0) & (lower[1:] < upper[:-1]))):
+        same_cell = cell[1:] == cell[:-1]
+        if np.any(cell[1:] < cell[:-1]) or np.any(same_cell & (lower[1:] < upper[:-1])):
             order = np.lexsort((upper, lower, cell))
             cell, lower, upper, weight = cell[order], lower[order], upper[order], weight[order]
             overlap = np.r_[0, np.where(np.diff(cell) == 0, upper[:-1] - lower[1:], 0)]
             refuse(overlap > 8 * EPS * np.abs(lower), "overlaps the one before it. Split or merge the two")
             shared_edge = np.flatnonzero(overlap > 0)  # One edge, rounded in two ways.
             upper[shared_edge - 1] = lower[shared_edge]
+            same_cell = cell[1:] == cell[:-1]
 
-        counts = np.bincount(cell, minlength=size)
-        starts = np.r_[0, counts.cumsum()]
-        if not counts.all():
-            empty = place(int(counts.argmin()))
+        starts = np.flatnonzero(np.concatenate([[len(cell) > 0], ~same_cell, [True]]))
+        if len(starts) <= size:
+            empty = place(int(np.bincount(cell, minlength=size).argmin()))
             raise InputError(f"{empty}: no bin has a positive weight. Fill the cell in, or drop the unit.")
-        return cls(lower, upper, _normalised(weight, starts, counts), starts)
+        return cls(lower, upper, _normalised(weight, starts), starts)
 
     @classmethod
     def concatenate(cls, columns: Sequence["Column"]) -> Self:
@@ -140,12 +140,17 @@ class Column:
         return type(self)(self.lower[bins], self.upper[bins], self.weight[bins], starts)
 
 
-def _normalised(weight: Floats, starts: Ints, counts: Ints) -> Floats:
+def _normalised(weight: Floats, starts: Ints) -> Floats:
     """Weights that sum to 1 in each cell. Those that do to rounding stay, so that files read back equal."""
-    if len(weight) == len(counts) and np.all(weight == 1):
+    if len(weight) == len(starts) - 1 and np.all(weight == 1):
         return weight
+    counts = np.diff(starts)
     if weight.max() > LARGEST:
         weight = weight / np.repeat(np.maximum.reduceat(weight, starts[:-1]), counts)
-    total = np.add.reduceat(weight, starts[:-1])
+    total = np.add.reduceat(weight, starts[:-1], dtype=float)
     total[np.abs(total - 1) <= EPS * np.minimum(counts - 1, 16)] = 1
-    return weight if np.all(total == 1) else weight / np.repeat(total, counts)
+    if np.all(total == 1):
+        return weight
+    divisor = np.repeat(total, counts)
+    normalised: Floats = np.divide(weight, divisor, out=divisor)
+    return normalised

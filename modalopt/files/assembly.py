@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -58,14 +58,16 @@ class Contents:
                 raise InputError(f"The {kind} name {repeated!r} is repeated. Rename or delete one.")
         complete = self._complete_units(drop_incomplete)
         notes = list(self.notes)
+        units = tuple(self.units)
+        annotations = {name: tuple(text) for name, text in self.annotations.items()}
         if not complete.all():
             renumbered = complete.cumsum() - 1
             bins = [own.take(complete[own.cell]) for own in bins]
             bins = [replace(own, cell=renumbered[own.cell]) for own in bins]
             notes.append(f"Left out as incomplete: {(~complete).sum():,} of {len(complete):,} units.")
-        kept = complete.tolist()
-        units = tuple(compress(self.units, kept))
-        annotations = {name: tuple(compress(text, kept)) for name, text in self.annotations.items()}
+            kept = complete.tolist()
+            units = tuple(compress(units, kept))
+            annotations = {name: tuple(compress(text, kept)) for name, text in annotations.items()}
         columns, closed = checked_columns(bins, units, names, ends)
         reading = " ".join([self._account(closed), *notes])
         return ModalTable(columns, units, tuple(names), annotations, reading=reading)
@@ -83,7 +85,9 @@ class Contents:
         n, p = len(self.units), len(self.variables)
         cells = np.zeros(n, np.int64)
         for variable in self.variables:
-            cells[_present(variable.bins)] += 1  # A repeated index counts once.
+            is_present = np.zeros(n, bool)
+            is_present[_present(variable.bins)] = True
+            cells += is_present
         complete: Bools = cells == p
         if complete.all() or (drop_incomplete and complete.any()):
             return complete
@@ -107,9 +111,12 @@ def _few(parts: list[str], separator: str) -> str:
     return shown if len(parts) <= NAMES_SHOWN else f"{shown} and {len(parts) - NAMES_SHOWN:,} more"
 
 
-def positions_by_code(codes: Ints, size: int) -> list[Ints]:
-    """For each code below `size`, the positions that have it, in order."""
+def positions_by_code(codes: Ints, size: int) -> Sequence[Ints | slice]:
+    """For each code below `size`, the positions that have it, in order: as a slice if the codes are sorted."""
     narrow = codes.astype(np.min_scalar_type(size))  # numpy sorts short integers in linear time.
+    if np.all(narrow[:-1] <= narrow[1:]):
+        edges = np.searchsorted(codes, np.arange(size + 1)).tolist()
+        return [slice(start, stop) for start, stop in pairwise(edges)]
     return np.split(np.argsort(narrow, kind="stable"), np.bincount(codes, minlength=size).cumsum()[:-1])
 
 

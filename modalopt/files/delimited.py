@@ -6,16 +6,17 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
 import polars as pl
 
-from modalopt_solvers.archive import MAX_EXPANSION
+from modalopt_solvers.archive import unpacking_limit
 from modalopt_solvers.errors import InputError
 
 MAX_COLUMNS = 100_000
@@ -35,6 +36,20 @@ class Delimited:
     rows: pl.LazyFrame
     first_row: int
     separator: str
+    with_floats: Callable[[Sequence[int]], pl.LazyFrame]
+    """The same scan, in which the given columns are parsed as floats."""
+
+    def columns(self, floats: Sequence[int] = ()) -> list[pl.Series]:
+        """All columns as text, except `floats`, if every cell of those is a number as programs write it.
+
+        A file with semicolons stays text, since a point in it may group thousands.
+        """
+        if floats and self.separator != ";":
+            with suppress(pl.exceptions.ComputeError):
+                columns = self.with_floats(floats).collect().get_columns()
+                if not any(columns[j].has_nulls() or columns[j].is_nan().any() for j in floats):
+                    return columns
+        return self.rows.collect().get_columns()
 
 
 def header_row(rows: Sequence[Sequence[str | None]], origin: str) -> int:
@@ -73,7 +88,7 @@ def scan(path: Path, encoding: str | None, limit: float) -> Iterator[Delimited]:
 
 
 def _unpack(path: Path, target: Path, encoding: str, limit: float) -> None:
-    allowed = min(limit, max(2**27, MAX_EXPANSION * path.stat().st_size))
+    allowed = unpacking_limit(path, limit)
     with ExitStack() as stack:
         stream: IO[bytes] | gzip.GzipFile
         if path.suffix.lower() == ".zip":
@@ -127,18 +142,22 @@ def _layout(path: Path, origin: str) -> Delimited:
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{origin} has {len(header):,} columns, over the limit of {MAX_COLUMNS:,}.")
     width = max(len(header), *map(len, rows[at:])) + 1
-    frame = pl.scan_csv(
+    scan_csv = partial(
+        pl.scan_csv,
         path,
         has_header=False,
         separator=separator,
         skip_lines=skipped + reader.line_num,
-        schema={str(j): pl.String for j in range(width)},
         eol_char="\n" if "\n" in top or "\r" not in top else "\r",
         missing_columns="insert",
         raise_if_empty=False,
         glob=False,
     )
-    return Delimited(header + [""] * (width - len(header)), frame, at + 2, separator)
+
+    def with_floats(floats: Sequence[int]) -> pl.LazyFrame:
+        return scan_csv(schema={str(j): pl.Float64 if j in floats else pl.String for j in range(width)})
+
+    return Delimited(header + [""] * (width - len(header)), with_floats(()), at + 2, separator, with_floats)
 
 
 def _separator(top: str) -> str:

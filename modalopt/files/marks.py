@@ -37,7 +37,13 @@ def pattern(mark: str) -> str:
 
 def tidy(texts: pl.Series) -> pl.Series:
     """Without stray spaces and typographic minus signs, and null where the text says "missing"."""
-    texts = texts.cast(pl.String).str.strip_chars().str.replace_all("\u2212", "-", literal=True)
+    texts = texts.cast(pl.String)
+    if (
+        texts.str.contains(r"^\s").any() or texts.str.contains(r"\s$").any()
+    ):  # A search is faster than a copy.
+        texts = texts.str.strip_chars()
+    if texts.str.contains("\u2212", literal=True).any():
+        texts = texts.str.replace_all("\u2212", "-", literal=True)
     return texts.set(texts.str.contains(MISSING).fill_null(False), None)
 
 

@@ -8,6 +8,8 @@ TOTALS = ("total", "totals", "grand total", "sum")
 """What spreadsheets call a row of column sums."""
 LABEL_PREFIX = "label:"
 """A header that starts with this marks an annotation, whatever the column holds."""
+MAY_NEED_RESTORING = r"^$|^[ ']| $|[^ -~]"
+"""`restored` changes no other text."""
 
 
 def _is_fragile(text: pl.Expr) -> pl.Expr:

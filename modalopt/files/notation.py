@@ -13,7 +13,7 @@ import polars as pl
 
 from modalopt.data.column import Column
 from modalopt.data.options import pasted
-from modalopt.files import marks, typed
+from modalopt.files import bulk, marks, notation_numbers, typed
 from modalopt.files.marks import Evidence, Place
 from modalopt.files.names import as_text, quoted
 from modalopt.files.numerals import Numerals
@@ -61,12 +61,10 @@ _ENCLOSED = {  # The first match counts.
 }
 
 
-def _has(texts: pl.Series, pattern: str) -> Bools:
-    return texts.str.contains(pattern).fill_null(False).to_numpy()
-
-
 def _enclosed_kinds(texts: pl.Series) -> Array:
-    return np.select([_has(texts, pattern) for pattern in _ENCLOSED.values()], list(_ENCLOSED), Kind.TEXT)
+    return np.select(
+        [bulk.matching(texts, pattern) for pattern in _ENCLOSED.values()], list(_ENCLOSED), Kind.TEXT
+    )
 
 
 @dataclass(frozen=True)
@@ -82,12 +80,13 @@ class _CommaReading:
     @classmethod
     def of(cls, texts: pl.Series, cells: Ints, kinds: Array) -> Self:
         """From enclosed `texts`, their positions, and their `kinds` when read with decimal points."""
-        at = np.flatnonzero(_has(texts, "[0-9],[0-9]"))
+        at = np.flatnonzero(bulk.matching(texts, ",[0-9]"))  # This first search is ten times as fast.
+        at = at[bulk.matching(texts.gather(at), "[0-9],[0-9]")]
         texts = texts.gather(at).str.replace(_THREE_COMMAS, "${1};${2}")
         pointed = texts.str.replace_all("([0-9]),([0-9])", "${1}.${2}")
         again = _enclosed_kinds(pointed)
         # In a run such as `1,2,5`, nothing says which commas would be the decimal ones.
-        read = np.flatnonzero((again != Kind.TEXT) & ~_has(texts, r"\.|[0-9],[0-9]+,[0-9]"))
+        read = np.flatnonzero((again != Kind.TEXT) & ~bulk.matching(texts, r"\.|[0-9],[0-9]+,[0-9]"))
         return cls(cells[at[read]], pointed.gather(read), again[read], kinds[at[read]] == Kind.TEXT)
 
 
@@ -117,8 +116,8 @@ class Cells:
         texts = marks.tidy(pl.concat([pl.Series(dtype=pl.String), *map(as_text, columns)], rechunk=True))
         values = _typed_cells(columns, rows)
         texts = texts.scatter(values["cell"], None)
-        number = _has(texts, f"{marks.pattern('.')}|{marks.pattern(',')}|{marks.INFINITE}")
-        pair = _has(texts, _BARE_PAIR)
+        number = bulk.matching(texts, f"{marks.pattern('.')}|{marks.pattern(',')}|{marks.INFINITE}")
+        pair = bulk.matching(texts, _BARE_PAIR)
         kinds = np.select(
             [texts.is_null().to_numpy(), number & pair, number, pair],
             [Kind.MISSING, Kind.NUMBER_OR_INTERVAL, Kind.NUMBER, Kind.INTERVAL],
@@ -126,7 +125,7 @@ class Cells:
         )
         is_point = values["lower"] == values["upper"]
         kinds[values["cell"].to_numpy()] = np.where(is_point, Kind.TYPED_NUMBER, Kind.TYPED_INTERVAL)
-        at = np.flatnonzero(_has(texts, r"^[\[\]({]"))
+        at = np.flatnonzero(bulk.matching(texts, r"^[\[\]({]"))
         enclosed = texts.gather(at)
         kinds[at] = _enclosed_kinds(enclosed)
         commas = _CommaReading.of(enclosed, at, kinds[at])
@@ -134,7 +133,7 @@ class Cells:
         return cls(texts, kinds.reshape(len(columns), rows), values, commas)
 
     def matching(self, pattern: str) -> Bools:
-        return _has(self.texts, pattern).reshape(self.kinds.shape)
+        return bulk.matching(self.texts, pattern).reshape(self.kinds.shape)
 
     def having(self, *kinds: Kind) -> Bools:
         """Whether each column has a cell of one of these kinds."""
@@ -213,8 +212,8 @@ class Cells:
         if semicolons and not (self.matching(marks.pattern(".")) & ~self.matching(marks.pattern(","))).any():
             return True
         texts = self.texts.gather(at)
-        first, second = _numbers(texts, 0, -1)
-        impossible = (first > second) | _has(texts, ",0[0-9]")
+        first, second = notation_numbers.intervals(texts)
+        impossible = (first > second) | bulk.matching(texts, ",0[0-9]")
         return bool(10 * impossible.sum() >= len(at))
 
     def _decide(self, doubtful: Kind, kind: Kind, columns: Bools | bool = True) -> None:
@@ -227,8 +226,8 @@ class Cells:
         if len(at):
             raise InputError(f"{place(int(at[0]))}: {quoted(self.texts[int(at[0])])} {problem}.")
 
-    def bins(self, numerals: Numerals, place: Place) -> list[tuple[Ints, Floats, Floats, Floats]]:
-        """Runs of (cell, lower, upper, weight), from resolved cells."""
+    def bins(self, numerals: Numerals, place: Place) -> tuple[Ints, Floats, Floats, Floats]:
+        """The cell, the bounds and the weight of every bin, from resolved cells."""
         at = np.flatnonzero(self.kinds == Kind.NUMBER)
         points = numerals.read(self.texts.gather(at), lambda i: place(int(at[i]))).to_numpy()
         runs = [(at, points, points, np.ones(len(at)))]
@@ -241,24 +240,20 @@ class Cells:
                 np.ones(len(values)),
             )
         )
-        for kind, item in ((Kind.INTERVAL, None), (Kind.SET, _NUMBER), (Kind.BINS, _BIN)):
-            cell = np.flatnonzero(self.kinds == kind)
-            if not len(cell):
-                continue
-            items = self.texts.gather(cell)
-            if item is not None:
-                lists = items.str.extract_all(item)
-                cell, items = np.repeat(cell, lists.list.len().to_numpy()), lists.explode()
-            numbers = _numbers(items, 0, -2, -1) if kind == Kind.BINS else _numbers(items, 0, -1)
-            runs.append(
-                (cell, numbers[0], numbers[1], numbers[2] if kind == Kind.BINS else np.ones(len(cell)))
-            )
-        return runs
-
-
-def _numbers(texts: pl.Series, *positions: int) -> list[Floats]:
-    found = texts.str.extract_all(_NUMBER)
-    return [found.list.get(k).cast(pl.Float64).to_numpy() for k in positions]
+        if len(at := np.flatnonzero(self.kinds == Kind.INTERVAL)):
+            lower, upper = notation_numbers.intervals(self.texts.gather(at))
+            runs.append((at, lower, upper, np.ones(len(at))))
+        if len(at := np.flatnonzero(self.kinds == Kind.SET)):
+            counts, atoms = notation_numbers.sets(self.texts.gather(at))
+            runs.append((np.repeat(at, counts), atoms, atoms, np.ones(len(atoms))))
+        if len(at := np.flatnonzero(self.kinds == Kind.BINS)):
+            counts, lower, upper, weight = notation_numbers.bins(self.texts.gather(at))
+            runs.append((np.repeat(at, counts), lower, upper, weight))
+        filled = [run for run in runs if len(run[0])] or runs
+        if len(filled) == 1:
+            return filled[0]
+        cell, lower, upper, weight = map(np.concatenate, zip(*filled, strict=True))
+        return cell, lower, upper, weight
 
 
 def format_cells(column: Column, bare_points: bool) -> pl.Series:

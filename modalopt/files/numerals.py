@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from modalopt.files import marks, typed
+from modalopt.files import bulk, marks, typed
 from modalopt.files.marks import Evidence, Place, Survey
 from modalopt.files.names import quoted
 from modalopt_solvers.errors import InputError, check_choice
@@ -52,7 +52,7 @@ class Numerals:
 
     def _parse(self, texts: pl.Series, place: Place) -> pl.Series:
         first = texts.head(marks.FIRST_CELLS)
-        if _cast(first, pl.Int64()) is not None and (whole := _cast(texts, pl.Int64())) is not None:
+        if _cast(first, pl.Int64) is not None and (whole := _cast(texts, pl.Int64)) is not None:
             return whole.cast(pl.Float64)
         # Once a column has shown its mark, a cell with the other mark fails below, so no search is needed.
         if not self._final and not self._seen.get(texts.name, Evidence()).shown:
@@ -60,7 +60,7 @@ class Numerals:
             if not evidence.shown and texts.str.contains("[.,]").any():
                 evidence = marks.examine(texts, place)
             self.learn(texts.name, evidence)
-        if self.mark != "," and (values := _cast(texts, pl.Float64())) is not None:
+        if self.mark != "," and (values := _cast(texts, pl.Float64)) is not None:
             return values
         texts = marks.tidy(texts)
         values = _convert(texts, self.mark or ".")
@@ -79,9 +79,9 @@ class Numerals:
         )
 
 
-def _cast(texts: pl.Series, kind: pl.DataType) -> pl.Series | None:
+def _cast(texts: pl.Series, kind: type[pl.DataType]) -> pl.Series | None:
     """The texts as numbers, if every one is written as programs write them."""
-    values = texts.cast(kind, strict=False)
+    values = bulk.cast(texts, kind)
     return values if values.null_count() == texts.null_count() else None
 
 

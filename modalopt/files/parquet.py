@@ -32,7 +32,7 @@ def scan(path: Path) -> tuple[list[str], pl.LazyFrame]:
     rows = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
     fields = rows.collect_schema().names()
     try:
-        index, saved_names = _pandas_index(path)
+        index, saved_names = pandas_index(path)
         own = [(name, pl.nth(j)) for j, name in enumerate(fields) if name not in index]
         levels = []
         for level in index:
@@ -48,7 +48,7 @@ def scan(path: Path) -> tuple[list[str], pl.LazyFrame]:
     return header, rows.select(column.alias(str(j)) for j, (_, column) in enumerate(columns))
 
 
-def _pandas_index(path: Path) -> tuple[list[Any], dict[str, Any]]:
+def pandas_index(path: Path) -> tuple[list[Any], dict[str, Any]]:
     """The levels of the index, each a field or the description of a range, and the name of each field."""
     with path.open("rb") as stream:
         saved = pl.read_parquet_metadata(stream).get("pandas")

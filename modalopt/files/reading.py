@@ -9,6 +9,7 @@ from modalopt.data.ends import Bounds, Ends
 from modalopt.data.index import index_of
 from modalopt.data.table import ModalTable
 from modalopt.files import layouts, parquet
+from modalopt.files.layouts.bound_rows import saved_numbers
 from modalopt.files.layouts.headings import flattened
 from modalopt.files.layouts.request import Request, found_columns, found_roles
 from modalopt.files.names import LABEL_PREFIX, matches
@@ -60,14 +61,16 @@ def read(
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
     ends = Ends.of(bounds, tails)
-    found = load(source, encoding, sheet, decimal)
+    labels = [labels] if isinstance(labels, str) else list(labels)
+    may_need_text = layout is not None or unit is not None or columns or labels or decimal == ","
+    found = load(source, encoding, sheet, decimal, floats=None if may_need_text else saved_numbers)
     if layout != "points":
         found = flattened(found)
     request = Request(
         layout=layout,
         units=None if unit is None else found_columns(found, unit),
         roles=found_roles(found, columns),
-        labels=_label_columns(found, [labels] if isinstance(labels, str) else labels),
+        labels=_label_columns(found, labels),
         index=_index_width(source, found.header),
         ends=ends,
         drop_incomplete=drop_incomplete,
@@ -91,7 +94,7 @@ def _index_width(source: object, header: list[str]) -> int:
     if (index := index_of(source)) is not None:
         names = index.names
     elif isinstance(source, str | PathLike) and Path(source).suffix.lower() in PARQUET:
-        levels, saved = parquet._pandas_index(Path(source))
+        levels, saved = parquet.pandas_index(Path(source))
         names = [level["name"] if isinstance(level, dict) else saved.get(level) for level in levels]
     named = {str(name) for name in names if name is not None}
     return len(list(takewhile(named.__contains__, header)))

@@ -5,15 +5,17 @@ import csv
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import polars as pl
 
 from modalopt.files import (
+    bulk,
     categories,
     delimited,
     frames,
@@ -35,6 +37,8 @@ PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm")
 STATISTICAL = (*tables.SUFFIXES, *statistical.SUFFIXES)
 """The files of R, Stata, SPSS and SAS, whose columns have declared types."""
+FloatColumns: TypeAlias = Callable[[list[str]], Sequence[int]]
+"""From the header of a delimited file, the columns whose text is not needed if they hold plain numbers."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,8 @@ class Sheet:
         column = names.as_text(self.columns[j])
         if self.verbatim:
             return column.replace("", None)
-        distinct = column.drop_nulls().unique()
+        runs = column.filter(bulk.run_starts(column))
+        distinct = runs.filter(bulk.matching(runs, names.MAY_NEED_RESTORING)).unique()
         clean = names.restored(distinct)
         return column if clean.equals(distinct) else column.replace(distinct, clean)
 
@@ -132,20 +137,26 @@ def reporting(origin: object) -> Iterator[None]:
 
 
 def load(
-    source: object, encoding: str | None = None, sheet: str | None = None, decimal: str | None = None
+    source: object,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    floats: FloatColumns | None = None,
 ) -> Sheet:
     """A table from a file in any container, or from a pandas or polars frame.
 
     Text stays text, except under RSDA's markers, where it is read with the mark `decimal`.
     """
-    found = rsda.unmarked(load_rows(source, encoding, sheet), decimal)
+    found = rsda.unmarked(load_rows(source, encoding, sheet, floats), decimal)
     if isinstance(source, str | PathLike) and Path(source).suffix.lower() in STATISTICAL:
         header, columns = categories.as_annotations(found.header, found.columns)
         return replace(found, header=header, columns=columns)
     return found
 
 
-def load_rows(source: object, encoding: str | None = None, sheet: str | None = None) -> Sheet:
+def load_rows(
+    source: object, encoding: str | None = None, sheet: str | None = None, floats: FloatColumns | None = None
+) -> Sheet:
     """The columns as the container holds them, which is how raw rows are wanted."""
     if not isinstance(source, str | PathLike):
         with reporting("the frame"):
@@ -167,7 +178,7 @@ def load_rows(source: object, encoding: str | None = None, sheet: str | None = N
         if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
             raise InputError(f"{path}: {suffix} workbooks cannot be read. Save it as .xlsx or CSV.")
         with delimited.scan(path, encoding, MAX_BYTES) as found:
-            columns = found.rows.collect().get_columns()
+            columns = found.columns(floats(found.header) if floats else ())
         return _trimmed(origin, found.header, columns, found.first_row, False, found.separator)
 
 
@@ -221,17 +232,15 @@ def _trimmed(
         check_type(name, column)
     kept = [j for j, name in enumerate(header) if name or not _is_blank(columns[j]).all()]
     header, columns = [header[j] for j in kept], [columns[j] for j in kept]
-    rows = pl.int_range(len(columns[0]) if columns else 0, eager=True)
-    blank = rows
-    for column in columns:
-        if len(blank):
-            blank = blank.filter(_is_blank(column if len(blank) == len(rows) else column.gather(blank)))
-    if len(blank) == len(rows):
+    count = len(columns[0]) if columns else 0
+    blank = _blank_rows(columns)
+    if len(blank) == count:
         raise InputError(f"{origin} has no rows below its header.")
+    rows = pl.int_range(first_row, first_row + count, dtype=pl.UInt32, eager=True)
     if len(blank):
-        filled = ~rows.is_in(blank.implode())
+        filled = pl.repeat(True, count, eager=True).scatter(blank, False)
         rows, columns = rows.filter(filled), [column.filter(filled) for column in columns]
-    sheet = Sheet(origin, header, columns, rows + first_row, verbatim, separator)
+    sheet = Sheet(origin, header, columns, rows, verbatim, separator)
     if "" in header[1:]:
         j = header.index("", 1)
         check_flat("", columns[j])
@@ -243,9 +252,26 @@ def _trimmed(
     return sheet
 
 
+def _blank_rows(columns: list[pl.Series]) -> pl.Series:
+    """The positions at which every column is blank."""
+    if not columns:
+        return pl.Series(dtype=pl.UInt32)
+    first, *others = sorted(
+        columns, key=lambda column: column.dtype == pl.String
+    )  # Text is slowest to check.
+    blank = _is_blank(first).arg_true()
+    for column in others:
+        if len(blank):
+            blank = blank.filter(_is_blank(column.gather(blank)))
+    return blank
+
+
 def _is_blank(column: pl.Series) -> pl.Series:
+    if column.null_count() == len(column):
+        return column.is_null()
     if column.dtype.is_float():
         return column.is_nan().fill_null(True)
     if column.dtype in (pl.String, typed.MIXED):
-        return (names.as_text(column).str.strip_chars() == "").fill_null(True)
+        is_blank = (pl.first().str.strip_chars() == "").fill_null(True)
+        return bulk.evaluated(names.as_text(column), is_blank)
     return column.is_null()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from modalopt.files import typed
+from modalopt.files import bulk, typed
 from modalopt.files.names import as_text
 from modalopt.files.sheet import Sheet
 from modalopt_solvers.errors import InputError
@@ -24,7 +24,7 @@ def undecorated(column: pl.Series) -> pl.Series:
     if column.dtype not in (pl.String, pl.Categorical):
         return column
     texts = column.cast(pl.String)
-    if texts.cast(pl.Float64, strict=False).null_count() == texts.null_count():
+    if bulk.cast(texts).null_count() == texts.null_count():
         return texts
     texts = texts.str.strip_chars()
     return texts.set(texts.str.contains(SUPPRESSED).fill_null(False), None).str.replace(

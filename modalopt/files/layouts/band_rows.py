@@ -98,7 +98,9 @@ def _band_columns(table: Table, asked: bool) -> list[int]:
 
 
 def _bins(table: Table, labels: list[Label | None], rows: Rows) -> tuple[Bins, str]:
-    present, code = np.unique(rows.positions[0].astype(np.int64), return_inverse=True)
+    label_code = rows.positions[0].astype(np.int64)
+    is_present = np.bincount(label_code) > 0
+    present, code = np.flatnonzero(is_present), (is_present.cumsum() - 1)[label_code]
     own = [label for k in present if (label := labels[k])]
     bands, problem = resolve(own, table.request.decimal, table.sheet.separator)
     if problem:
@@ -106,13 +108,15 @@ def _bins(table: Table, labels: list[Label | None], rows: Rows) -> tuple[Bins, s
     whole = tile(bands)
     is_stepped = whole is not None and whole.is_stepped
     if whole is not None and len(whole.bins) == len(bands):
-        edges = np.array([whole.bins[k] for k in range(len(bands))])[code]
+        edges = np.array([whole.bins[k] for k in range(len(bands))]).take(code, axis=0)
     else:
         edges = _edges_by_cell(bands, code, rows, is_stepped)
     is_bin = ~np.isnan(edges[:, 0])
-    used, first = np.unique(code[is_bin], return_index=True)
+    first = np.full(len(bands), len(code))
+    np.minimum.at(first, code[is_bin], np.flatnonzero(is_bin))
+    used = np.flatnonzero(first < len(code))
     bounds = {
-        k: (low, high) for k, (low, high) in zip(used.tolist(), edges[is_bin][first].tolist(), strict=True)
+        k: (low, high) for k, (low, high) in zip(used.tolist(), edges[first[used]].tolist(), strict=True)
     }
     description = described(bands, sorted(bounds, key=bounds.__getitem__))
     if subtotals := [band.label.text for k, band in enumerate(bands) if k not in bounds]:

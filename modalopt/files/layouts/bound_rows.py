@@ -9,7 +9,7 @@ import numpy as np
 from modalopt.data.bins import Bins
 from modalopt.files.layouts.parsing.words import UNNAMED, variable_name
 from modalopt.files.layouts.roles import WEIGHTS, LongLayout, Match, Rows, Table
-from modalopt.files.names import matches
+from modalopt.files.names import LABEL_PREFIX, matches
 from modalopt_solvers.arrays import Floats, Ints
 
 COLUMNS = ("unit", "variable", "lower", "upper", "weight")
@@ -31,6 +31,15 @@ def is_long(header: list[str]) -> bool:
     """Whether the header is meant as the package's own long form, even if it lacks a column."""
     found = {name for name in COLUMNS if matches(header, name)}
     return ("variable" in found and len(found - {"weight"}) > 1) or found >= {"lower", "upper"}
+
+
+def saved_numbers(header: list[str]) -> list[int]:
+    """The bounds and the weight, under a header of our own form that leaves them no other reading."""
+    own, others = header[: len(COLUMNS)], header[len(COLUMNS) :]
+    # Any further column but a marked annotation would have a say in the decimal mark.
+    if tuple(own) != COLUMNS or any(name and not name.startswith(LABEL_PREFIX) for name in others):
+        return []
+    return [own.index(name) for name in ("lower", "upper", "weight")]
 
 
 def match(table: Table, asked: bool) -> Match | None:
@@ -83,7 +92,7 @@ def _share_their_bins(table: Table, positions: list[int]) -> bool:
 
 def _bins(rows: Rows, blanks_are_open: bool, is_own_form: bool) -> tuple[Bins, str]:
     lower, upper = rows.positions
-    if blanks_are_open:
+    if blanks_are_open and (np.isnan(lower).any() or np.isnan(upper).any()):
         lower, upper = -_opened(rows.cell, -lower, -upper), _opened(rows.cell, upper, lower)
     bins = Bins(rows.cell, lower, upper, rows.measure)
     if not is_own_form and _leave_steps(lower, upper):

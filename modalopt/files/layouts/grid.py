@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from modalopt.data.bins import Bins
-from modalopt.files import marks, typed
+from modalopt.files import bulk, marks, typed
 from modalopt.files.assembly import positions_by_code
 from modalopt.files.layouts.amounts import SUPPRESSED
 from modalopt.files.notation import DISTRIBUTIONS, Cells, Kind
@@ -94,7 +94,7 @@ class Grid:
         is_numeric = np.array([j in numeric for j in texts])
         cells.kinds[(cells.kinds == Kind.NUMBER_OR_INTERVAL) & is_numeric[:, None]] = Kind.NUMBER
         cells.resolve([self.sheet.header[j] for j in texts], ambiguous, numerals, where)
-        cell, lower, upper, weight = map(np.concatenate, zip(*cells.bins(numerals, where), strict=True))
+        cell, lower, upper, weight = cells.bins(numerals, where)
         column, row = np.divmod(cell, n)
         is_points = ~cells.having(*DISTRIBUTIONS)
         for k, at in enumerate(positions_by_code(column, len(texts))):
@@ -127,7 +127,7 @@ def _plain_numbers(sheet: Sheet, columns: list[int]) -> dict[int, Floats]:
     if not columns:
         return {}
     texts = pl.concat([sheet.columns[j] for j in columns])
-    values = texts.cast(pl.Float64, strict=False)
+    values = bulk.cast(texts)
     is_plain = np.ones(len(columns), bool)
     if values.null_count() > texts.null_count():
         failed = (values.is_null() & texts.is_not_null()).arg_true()

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from modalopt.data.options import pasted
-from modalopt.files import typed
+from modalopt.files import bulk, typed
 from modalopt.files.layouts.amounts import undecorated
 from modalopt.files.layouts.parsing.bands import parse_band
 from modalopt.files.layouts.parsing.levels import parse_level
@@ -39,9 +39,12 @@ _FIRST_NAMES = 1000
 
 def encode(texts: pl.Series) -> tuple[Ints, list[str]]:
     """Codes into the distinct texts, which are in order of first appearance."""
-    distinct = texts.unique(maintain_order=True)
-    codes = texts.replace_strict(distinct, pl.int_range(len(distinct), eager=True), return_dtype=pl.Int64)
-    return codes.cast(pl.Int64).to_numpy(), distinct.to_list()
+    starts = bulk.run_starts(texts)
+    runs = texts.filter(starts)
+    distinct = runs.unique(maintain_order=True)
+    codes = runs.replace_strict(distinct, pl.int_range(len(distinct), eager=True), return_dtype=pl.Int64)
+    lengths = np.diff(np.flatnonzero(starts.to_numpy()), append=len(texts))
+    return np.repeat(codes.cast(pl.Int64).to_numpy(), lengths), distinct.to_list()
 
 
 def per_unit(unit: Ints, size: int, texts: pl.Series) -> tuple[list[str], int | None]:
