@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -76,7 +76,10 @@ class Column:
             upper[shared_edge - 1] = lower[shared_edge]
             same_cell = cell[1:] == cell[:-1]
 
-        starts = np.flatnonzero(np.concatenate([[len(cell) > 0], ~same_cell, [True]]))
+        if len(cell) == size and not same_cell.any():
+            starts = _one_bin_each(size)
+        else:
+            starts = np.flatnonzero(np.concatenate([[len(cell) > 0], ~same_cell, [True]]))
         if len(starts) <= size:
             empty = place(int(np.bincount(cell, minlength=size).argmin()))
             raise InputError(f"{empty}: no bin has a positive weight. Fill the cell in, or drop the unit.")
@@ -138,6 +141,12 @@ class Column:
         starts = np.r_[0, counts.cumsum()]
         bins = np.repeat(self.starts[cells] - starts[:-1], counts) + np.arange(starts[-1])
         return type(self)(self.lower[bins], self.upper[bins], self.weight[bins], starts)
+
+
+@lru_cache(maxsize=1)
+def _one_bin_each(size: int) -> Ints:
+    """The `starts` of points and intervals. The columns of a table share them, since they are read-only."""
+    return np.arange(size + 1)
 
 
 def _normalised(weight: Floats, starts: Ints) -> Floats:

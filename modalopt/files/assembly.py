@@ -42,6 +42,8 @@ class Contents:
     """What else there is to say about the reading, in sentences."""
     question: str | None = None
     """What the user must still settle. It waits, so that one message can also ask about open ends."""
+    has_distinct_units: bool = False
+    """Whether that is already known."""
 
     def table(self, drop_incomplete: bool, ends: Ends) -> ModalTable:
         names = [variable.name for variable in self.variables]
@@ -52,10 +54,9 @@ class Contents:
             except OpenEndError as error:
                 raise InputError(f"{self.question} {error}") from error
             raise InputError(self.question)
-        for kind, found in (("unit", self.units), ("variable", names)):
-            if len(set(found)) < len(found):
-                repeated = next(name for name, count in Counter(found).items() if count > 1)
-                raise InputError(f"The {kind} name {repeated!r} is repeated. Rename or delete one.")
+        if not self.has_distinct_units:
+            _check_distinct("unit", self.units)
+        _check_distinct("variable", names)
         complete = self._complete_units(drop_incomplete)
         notes = list(self.notes)
         units = tuple(self.units)
@@ -98,6 +99,12 @@ class Contents:
             for i, j in np.argwhere(absent)[:MISSING_SHOWN]
         ]
         raise missing_cells(shown, n * p - int(cells.sum()), complete)
+
+
+def _check_distinct(kind: str, names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        repeated = next(name for name, count in Counter(names).items() if count > 1)
+        raise InputError(f"The {kind} name {repeated!r} is repeated. Rename or delete one.")
 
 
 def _present(bins: Bins) -> Ints:

@@ -1,5 +1,6 @@
 """Steps over long columns of text, on all cores and without repeated work."""
 
+import numpy as np
 import polars as pl
 
 from modalopt_solvers.arrays import Bools
@@ -22,6 +23,12 @@ def cast(texts: pl.Series, kind: type[pl.DataType] = pl.Float64) -> pl.Series:
 def matching(texts: pl.Series, pattern: str) -> Bools:
     """Whether each text holds the pattern. A null does not."""
     return evaluated(texts, pl.first().str.contains(pattern).fill_null(False)).to_numpy()
+
+
+def all_differ(rows: pl.DataFrame) -> bool:
+    """Whether no two rows are alike. If their hashes differ, so do they, and that is the quicker to see."""
+    hashes = np.sort(rows.hash_rows().to_numpy())
+    return bool(np.all(hashes[:-1] < hashes[1:])) or rows.n_unique() == len(rows)
 
 
 def run_starts(column: pl.Series) -> pl.Series:

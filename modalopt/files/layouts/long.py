@@ -7,6 +7,7 @@ import polars as pl
 
 from modalopt.data.options import pasted
 from modalopt.data.table import place
+from modalopt.files import bulk
 from modalopt.files.assembly import Contents, Variable, positions_by_code
 from modalopt.files.layouts.amounts import check_one_scale, undecorated
 from modalopt.files.layouts.roles import Match, Rows, Table
@@ -24,12 +25,9 @@ from modalopt.files.parquet import PANDAS_INDEX
 from modalopt.files.sheet import Sheet
 from modalopt_solvers.arrays import Ints
 from modalopt_solvers.errors import InputError
-from modalopt_solvers.parallel import in_threads
 
 _VARIABLES = "metric|measure|indicator|feature|parameter|target|subject"
 """Headers that name the variable, where an earlier column is left to name the unit."""
-_STEPS_PER_ROW = 10
-"""About this many passes over a variable's rows make its bins."""
 
 
 def read_long(table: Table, match: Match) -> Contents:
@@ -77,9 +75,7 @@ def read_long(table: Table, match: Match) -> Contents:
         )
 
     by_variable = zip(variables, positions_by_code(variable, len(variables)), strict=True)
-    jobs = [(name, at, measure) for name, at in by_variable for measure in measures]
-    steps = _STEPS_PER_ROW * len(unit) // len(variables)  # Threads gain nothing on many short variables.
-    found = in_threads(lambda job: read(*job), jobs, steps)
+    found = [read(name, at, measure) for name, at in by_variable for measure in measures]
     return Contents(found, units, annotations, notes, question)
 
 
@@ -131,7 +127,7 @@ def _unit_columns(
     if not match.measures and not match.may_repeat:
         return _one_row_per_cell(table, match, named, pl.DataFrame(cells), varying)
     rows = pl.DataFrame([*cells, *(sheet.columns[j].alias(str(j)) for j in match.positions)])
-    if _all_differ(rows) or (match.may_repeat and table.request.units is not None):
+    if bulk.all_differ(rows) or (match.may_repeat and table.request.units is not None):
         return named, None
     codes = [j for j in others if j not in keys and sheet.columns[j].n_unique() * 2 <= len(rows)]
     more = telling_apart(sheet, rows, [j for j in (*varying, *codes) if j not in named])
@@ -150,7 +146,7 @@ def _one_row_per_cell(
     table: Table, match: Match, named: list[int], cells: pl.DataFrame, varying: list[int]
 ) -> tuple[list[int], str | None]:
     sheet = table.sheet
-    if _all_differ(cells):
+    if bulk.all_differ(cells):
         return named, None
     more = None if match.is_own_form else telling_apart(sheet, cells, [j for j in varying if j not in named])
     if more:
@@ -161,12 +157,6 @@ def _one_row_per_cell(
         f"{listed(sheet.header)}. Add one, or say which it is, as in {pasted(columns={'weight': example[0]})}, or "
         "keep one interval per cell."
     )
-
-
-def _all_differ(rows: pl.DataFrame) -> bool:
-    """Rows whose hashes differ do too, which is the quicker to see."""
-    hashes = np.sort(rows.hash_rows().to_numpy())
-    return bool(np.all(hashes[:-1] < hashes[1:])) or rows.n_unique() == len(rows)
 
 
 def _is_distinct(sheet: Sheet, j: int) -> bool:

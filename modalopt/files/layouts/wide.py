@@ -10,6 +10,7 @@ import polars as pl
 from modalopt.data.bins import Bins
 from modalopt.data.options import pasted
 from modalopt.data.table import place
+from modalopt.files import bulk
 from modalopt.files.assembly import Contents, Variable
 from modalopt.files.layouts import units as naming
 from modalopt.files.layouts.amounts import check_one_scale, undecorated
@@ -56,7 +57,8 @@ def read_wide(sheet: Sheet, request: Request, layouts: Sequence[WideLayout]) -> 
                 undecorated(column) if j in parts else column for j, column in enumerate(sheet.columns)
             ]
             grid = Grid.of(replace(sheet, columns=cleaned), grid.columns)
-    units = naming.unit_names(sheet, named).to_list() if named else list(map(str, range(len(sheet.rows))))
+    names = naming.unit_names(sheet, named) if named else pl.int_range(len(sheet.rows), eager=True)
+    units = names.cast(pl.String).to_list()
 
     def where(i: int, name: str) -> str:
         return f"{sheet.row(i)}. {place(units[i], name)}"
@@ -94,7 +96,9 @@ def read_wide(sheet: Sheet, request: Request, layouts: Sequence[WideLayout]) -> 
     annotations = {
         header[j].removeprefix(LABEL_PREFIX): sheet.text(j).fill_null("").to_list() for j in sorted(annotated)
     }
-    return Contents([variables[j] for j in sorted(variables)], units, annotations, notes, question)
+    are_distinct = bulk.all_differ(names.to_frame())
+    in_order = [variables[j] for j in sorted(variables)]
+    return Contents(in_order, units, annotations, notes, question, are_distinct)
 
 
 def _are_numbers(header: list[str]) -> bool:
