@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from modalopt.prediction import MODEL_VERSION
+from modalopt.fitted.model import MODEL_VERSION
 from modalopt_solvers import archive
 from modalopt_solvers.errors import InputError
 
 if TYPE_CHECKING:
-    from modalopt.classification.classifier import Classifier
-    from modalopt.clustering.model import KMeansModel
+    from modalopt.discriminant.model import Classifier
+    from modalopt.kmeans.model import KMeansModel
 
 
 def load_model(path: archive.PathLike) -> "Classifier | KMeansModel":
@@ -16,11 +16,11 @@ def load_model(path: archive.PathLike) -> "Classifier | KMeansModel":
     header, arrays = archive.load(path, "model", MODEL_VERSION)
     try:
         if header["kind"] == "discriminant":
-            from modalopt.classification.classifier import Classifier
+            from modalopt.discriminant.model import Classifier
 
             return Classifier.restore(header, arrays)
         if header["kind"] == "kmeans":
-            from modalopt.clustering.model import KMeansModel
+            from modalopt.kmeans.model import KMeansModel
 
             return KMeansModel.restore(header, arrays)
         raise ValueError(f"{header['kind']!r} is not a kind of model")

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from modalopt.data.table import ModalTable
-from modalopt.problems.discriminant import DiscriminantProblem
+from modalopt.discriminant.problem import DiscriminantProblem
 from modalopt.problems.fractional import FractionalProblem
 from modalopt_solvers.arrays import Floats
 

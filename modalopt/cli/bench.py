@@ -12,8 +12,8 @@ from modalopt.bench.scoring import SHIFT, Table, best_peer, lead, score, shifted
 from modalopt.bench.suites import INSTANCES, SUITES, Instance, from_folder
 from modalopt.cli.output import Output, printable
 from modalopt.data.table import ModalTable
+from modalopt.kmeans.problem import KMeansProblem
 from modalopt.problems.fractional import FractionalProblem
-from modalopt.problems.kmeans import KMeansProblem
 from modalopt_solvers.arrays import as_amount, as_count
 from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.export import FORMATS

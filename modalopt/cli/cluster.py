@@ -12,9 +12,9 @@ from modalopt.cli.common import (
     verify_command,
 )
 from modalopt.cli.output import Output, live
-from modalopt.clustering.model import KMeansModel
-from modalopt.clustering.search import Partition
-from modalopt.problems.kmeans import KMeansProblem
+from modalopt.kmeans.model import KMeansModel
+from modalopt.kmeans.problem import KMeansProblem
+from modalopt.kmeans.search import Partition
 
 
 def run(options: Namespace) -> Output:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from modalopt.classification.fitting import fit
-from modalopt.classification.validation import cross_validate
 from modalopt.cli.common import add_results, save_certificate, solver_options, verify_command
 from modalopt.cli.discriminant import add_validation
 from modalopt.cli.output import Output, live
 from modalopt.cli.verify import add_verdict
 from modalopt.datasets import REGIONAL_CARRIERS, flights
-from modalopt.problems.discriminant import DiscriminantProblem
-from modalopt.problems.kmeans import KMeansProblem
+from modalopt.discriminant.fitting import fit
+from modalopt.discriminant.problem import DiscriminantProblem
+from modalopt.discriminant.validation import cross_validate
+from modalopt.kmeans.problem import KMeansProblem
 from modalopt.verification import verify
 
 

@@ -2,8 +2,6 @@
 
 from argparse import Namespace
 
-from modalopt.classification.fitting import Fit
-from modalopt.classification.validation import CrossValidation, cross_validate, fit_with_ridge
 from modalopt.cli.common import (
     add_reading,
     add_results,
@@ -15,7 +13,9 @@ from modalopt.cli.common import (
 )
 from modalopt.cli.output import Output, live
 from modalopt.data.table import ModalTable
-from modalopt.problems.discriminant import DiscriminantResult
+from modalopt.discriminant.fitting import Fit
+from modalopt.discriminant.problem import DiscriminantResult
+from modalopt.discriminant.validation import CrossValidation, cross_validate, fit_with_ridge
 from modalopt_solvers.arrays import Array
 from modalopt_solvers.errors import InputError
 

@@ -10,8 +10,8 @@ from modalopt.data.table import ModalTable
 from modalopt.files.assembly import MissingCellsError
 from modalopt.files.layouts.bound_rows import COLUMNS
 from modalopt.files.names import listed
+from modalopt.fitted.model import FittedModel
 from modalopt.models import load_model
-from modalopt.prediction import FittedModel
 from modalopt_solvers.errors import InputError
 
 

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from modalopt.classification.classifier import Classifier
 from modalopt.data.labels import aligned_labels
 from modalopt.data.outline import Outline
 from modalopt.data.table import ModalTable
+from modalopt.discriminant.model import Classifier
 from modalopt.geometry.metric import aligned
 from modalopt.geometry.prototypes import group_barycenters
 from modalopt.geometry.scatter import score

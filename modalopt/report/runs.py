@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from modalopt import plots
-from modalopt.classification.fitting import Fit
-from modalopt.clustering.model import KMeansModel
 from modalopt.data.table import ModalTable
+from modalopt.discriminant.fitting import Fit
 from modalopt.geometry.statistics import std
+from modalopt.kmeans.model import KMeansModel
 from modalopt.report.page import Captioned, Section, write_page
 from modalopt_solvers.archive import PathLike
 from modalopt_solvers.arrays import EPS

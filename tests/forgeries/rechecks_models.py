@@ -9,8 +9,8 @@ import pandas as pd
 import modalopt as mo
 from forgeries.rechecks_discriminant import LABELS, TABLE
 from guards import arguments, forgery, malformed
-from modalopt.classification.fitting import function_of
-from modalopt.problems.coordinates import Classes
+from modalopt.discriminant.coordinates import Classes
+from modalopt.discriminant.fitting import function_of
 
 
 @cache

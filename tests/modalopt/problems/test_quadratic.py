@@ -49,9 +49,9 @@ def test_damage_is_rejected_or_changes_no_figure(model):
 def test_only_registered_models_are_rechecked(monkeypatch):
     monkeypatch.setattr(verification, "MODELS", dict(verification.MODELS))
     certificate = barycenter().solve().certificate
-    renamed = replace(certificate, notes={**certificate.notes, "model": "modalopt.problems.barycenter"})
+    renamed = replace(certificate, notes={**certificate.notes, "model": "modalopt.barycenters.problem"})
     assert "known model" in mo.verify(renamed, TABLE).reason
-    mo.register_model("modalopt.problems.barycenter", lambda proof, table, *_: mo.verify(certificate, table))
+    mo.register_model("modalopt.barycenters.problem", lambda proof, table, *_: mo.verify(certificate, table))
     assert mo.verify(renamed, TABLE)
     with pytest.raises(mo.InputError, match="built-in"):
         mo.register_model("barycenter", print)

@@ -7,8 +7,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import modalopt as mo
-from modalopt.classification.fitting import fit
 from modalopt.cli.output import Section
+from modalopt.discriminant.fitting import fit
 from modalopt.report.page import write_page
 from modalopt.report.runs import cluster_report, describe_report, discriminant_report, solve_report
 from pages import NAMES, Page, named_table

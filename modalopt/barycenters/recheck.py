@@ -1,0 +1,133 @@
+"""The accounts of barycenters and centroids.
+
+Beside the claim, their certificates supply the metric, the units' weights, any fixed levels, the levels of the
+quantiles that constraints may use, the constraints and, for centroids, the clusters.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from modalopt.barycenters.centroid import CentroidProblem, QuantileProblem
+from modalopt.barycenters.problem import BarycenterProblem
+from modalopt.data.labels import aligned_labels
+from modalopt.data.table import ModalTable
+from modalopt.geometry.metric import METRICS
+from modalopt.problems.quadratic import Added
+from modalopt.rechecks.account import Strictness, UnitAccount
+from modalopt.rechecks.notes import read_choice, read_names
+from modalopt_solvers.arrays import Array
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.checker import Verdict, wording
+from modalopt_solvers.checker.tree import demand, read, read_indices, read_multipliers
+from modalopt_solvers.errors import InputError
+
+
+class QuantileAccount(UnitAccount):
+    kind = "quadratic"
+
+    def __init__(self, certificate: Certificate, strictness: Strictness) -> None:
+        super().__init__(certificate, strictness)
+        self.metric = read_choice(self.notes, "metric", METRICS)
+        self.weights = read_multipliers(self.arrays, "weights", len(self.units))
+        self.levels = read(self.arrays, "levels", None) if "levels" in self.arrays else None
+        self.quantiles = read(self.arrays, "quantiles", None).tolist()
+
+    @property
+    def holds_table(self) -> bool:
+        return "lower" in self.arrays
+
+    @abstractmethod
+    def problem(self, table: ModalTable, **options: Any) -> QuantileProblem: ...
+
+    def shared_statement(self, *axes: tuple[str, ...]) -> list[str]:
+        """`axes` name the distributions, as constraints do."""
+        weights = "with equal weights of 1"
+        if np.any(self.weights != 1):
+            listed = wording.abbreviated(
+                len(self.units),
+                lambda i: f"{self.unit(i)}: {wording.number(self.weights[i])}",
+                self.roster(),
+                self.weights,
+            )
+            weights = f"with the weights {listed}, of which {np.sum(self.weights == 0):,} are 0"
+        levels = "on the units' own levels"
+        if self.levels is not None:
+            levels = f"on the fixed levels {', '.join(map(wording.number, self.levels))}"
+        summaries = ["mean", "minimum", "maximum", *(f"quantile({level!r})" for level in self.quantiles)]
+        shape = len(summaries), *map(len, axes)
+        added, entries = Added.read(self.arrays, math.prod(shape)), {}
+        for entry in added.used.tolist():
+            summary, *places = np.unravel_index(entry, shape)
+            cell = wording.names(names[place] for names, place in zip(axes, places, strict=True))
+            entries[entry] = f"{summaries[summary]}[{cell}]"
+        return [self.subject(), weights, levels, *added.stated(entries)]
+
+    def solved(self, table: ModalTable, key: str, names: tuple[str, ...]) -> Verdict:
+        """The verdict on `table`, whose solution has the distributions as units of these `names`, under `key`."""
+        problem = self.problem(table, metric=self.metric, weights=self.weights, levels=self.levels)
+        for level in self.quantiles:
+            problem.summarise(level)
+        verdict, formulation, x = problem.reproved(self.certificate, self.strictness.exact)
+        if not verdict.valid:
+            return verdict
+        return replace(
+            verdict,
+            claim="from the certificate: the metric, the weights, the levels and the constraints",
+            solution={} if x is None else {key: problem.distributions(x, formulation, names)},
+            supplied={"weights": dict(zip(table.units, self.weights.tolist(), strict=True))},
+        )
+
+
+class BarycenterAccount(QuantileAccount):
+    def statement(self) -> list[str]:
+        return [f"barycenter in the {self.metric} metric", *self.shared_statement(self.variables)]
+
+    def comparand(self, labels: Any, table: ModalTable) -> None:
+        raise InputError("This certificate is about a barycenter, which has no labels. Leave them out.")
+
+    def problem(self, table: ModalTable, **options: Any) -> QuantileProblem:
+        return BarycenterProblem(table, **options)
+
+    def recheck(self, table: ModalTable, given: None) -> Verdict:
+        return self.solved(table, "barycenter", ("barycenter",))
+
+
+class CentroidAccount(QuantileAccount):
+    def __init__(self, certificate: Certificate, strictness: Strictness) -> None:
+        super().__init__(certificate, strictness)
+        self.clusters = read_names(self.notes, "clusters")
+        self.codes = read_indices(self.arrays, "codes", len(self.clusters), len(self.units))
+        demand(np.bincount(self.codes, minlength=len(self.clusters)) > 0, "a cluster has no unit")
+
+    def statement(self) -> list[str]:
+        clusters = list(map(wording.name, self.clusters))
+        members = wording.abbreviated(
+            len(self.units), lambda i: f"{self.unit(i)}: {clusters[self.codes[i]]}", self.roster(), self.codes
+        )
+        return [
+            f"centroids of the clusters {', '.join(clusters)}, in the {self.metric} metric",
+            f"with the labels {members}",
+            *self.shared_statement(self.clusters, self.variables),
+        ]
+
+    def comparand(self, labels: Any, table: ModalTable) -> Array:
+        return aligned_labels(labels, table)
+
+    def problem(self, table: ModalTable, **options: Any) -> QuantileProblem:
+        return CentroidProblem(table, self.codes, **options)
+
+    def recheck(self, table: ModalTable, given: Array | None) -> Verdict:
+        labels = [self.clusters[code] for code in self.codes]
+        demand(given is None or list(map(str, given)) == labels, "the proof is about other clusters")
+        verdict = self.solved(table, "prototypes", self.clusters)
+        if not verdict.valid:
+            return verdict
+        supplied = dict(verdict.supplied)
+        if given is None:
+            supplied["labels"] = dict(zip(table.units, labels, strict=True))
+        source = f"from the {'certificate' if given is None else 'data'}: the labels"
+        return replace(verdict, claim=f"{source}\n{verdict.claim}", supplied=supplied)

@@ -1,1 +1,0 @@
-"""Classifiers made of certified discriminant functions."""

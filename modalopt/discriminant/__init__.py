@@ -1,0 +1,1 @@
+"""The linear discriminant for distributions: its problem, classifier, estimator and recheck."""

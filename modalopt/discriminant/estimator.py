@@ -1,0 +1,130 @@
+"""The discriminant for tables of distributions, as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import TransformerTags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from modalopt.data.labels import aligned_labels
+from modalopt.data.table import ModalTable
+from modalopt.discriminant.validation import fit_with_ridge
+from modalopt.fitted.inputs import (
+    beside,
+    check_passes_on,
+    fit_table,
+    fitted_model,
+    has_names,
+    predict_table,
+    seed_of,
+)
+from modalopt.geometry.metric import unit_weights
+from modalopt.geometry.scatter import cell_means
+from modalopt_solvers.arrays import Array, Floats
+from modalopt_solvers.errors import InputError
+
+
+class WassersteinDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Classify units by the Wasserstein distance of their scores, each from a function that is proved optimal.
+
+    Parameters
+    ----------
+    strategy : for several classes, "ovo" (a function per pair), "ova" (one per class), "cldf" (consecutive
+        uncorrelated functions) or "single".
+    ridge : as in `DiscriminantProblem`, or "cv" to choose it by cross-validation.
+    gap, time_limit, method : the options of each solve.
+    random_state : the seed of the solves, the folds and the breaking of ties.
+    n_jobs : the workers for independent solves.
+    allow_points : let a model that was fitted on distributions predict for a table of single numbers.
+
+    Attributes
+    ----------
+    classes_ : the sorted labels.
+    results_ : each solve's `DiscriminantResult`.
+    certificate_ : their certificates, as one.
+    coef_ : (functions, 2p) the coefficients (a, b), scaled to unit variance within classes.
+    ridge_ : the ridge that was used.
+    model_ : the fitted `Classifier`, which can be saved.
+    """
+
+    def __init__(
+        self,
+        strategy: str = "ovo",
+        *,
+        ridge: float | str = 0,
+        gap: float = 1e-6,
+        time_limit: float | None = 60,
+        method: str = "auto",
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        allow_points: bool = False,
+    ) -> None:
+        self.strategy = strategy
+        self.ridge = ridge
+        self.gap = gap
+        self.time_limit = time_limit
+        self.method = method
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.allow_points = allow_points
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`y` is as the labels of `DiscriminantProblem`. With ridge="cv", units of one of `groups` share a fold."""
+        table = fit_table(self, X)
+        y, groups = _labels(X, y, table), beside(X, groups)
+        drawn = int(seed_of(self.random_state).integers(2**31))
+        seed = self.random_state if isinstance(self.random_state, int) else drawn
+        options = {"gap": self.gap, "time_limit": self.time_limit, "method": self.method, "seed": seed}
+        fit, self.ridge_ = fit_with_ridge(table, y, self.strategy, self.ridge, options, groups, self.n_jobs)
+        self.model_, self.classes_, self.results_ = fit.classifier, fit.classifier.classes, list(fit.results)
+        self.certificate_ = fit.certificate
+        self.coef_ = np.array([np.r_[function.a, function.b] for function in self.model_.functions])
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The class of each unit."""
+        labels: Array = fitted_model(self).predict(predict_table(self, X), allow_points=self.allow_points)
+        return labels
+
+    def decision_function(self, X: Any) -> Floats:
+        """(n, classes), largest for the predicted class; for two classes (n,), positive for the second."""
+        decision: Floats = fitted_model(self).decision(predict_table(self, X), allow_points=self.allow_points)
+        return decision[:, 1] - decision[:, 0] if decision.shape[1] == 2 else decision
+
+    def transform(self, X: Any) -> ModalTable | Floats:
+        """The score distributions, one variable per function. A matrix of numbers gives one of numbers."""
+        scores: ModalTable = fitted_model(self).transform(
+            predict_table(self, X), allow_points=self.allow_points
+        )
+        return scores if isinstance(X, ModalTable) else cell_means(scores)
+
+    def fit_transform(self, X: Any, y: Any, groups: Any = None) -> ModalTable | Floats:
+        self.fit(X, y, groups)
+        if not isinstance(X, ModalTable):
+            check_passes_on(X, y, predict_table(self, X))
+        return self.transform(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the units that are classified rightly. `y` and the weights meet the units as in `fit`."""
+        table = predict_table(self, X)
+        weights = unit_weights(table, beside(X, sample_weight))
+        return float(accuracy_score(_labels(X, y, table), self.predict(table), sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = TransformerTags()
+        return tags
+
+
+def _labels(x: Any, y: Any, table: ModalTable) -> Array:
+    y = beside(x, y)
+    try:
+        matched = isinstance(x, ModalTable) or has_names(y)
+        labels = aligned_labels(y if matched else column_or_1d(y, warn=True), table)
+        check_classification_targets(labels)
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    return labels

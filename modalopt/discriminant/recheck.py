@@ -1,0 +1,186 @@
+"""The account of one discriminant function.
+
+Beside the claim, its certificate supplies the classes and their groups, the ridge, the constraints, the earlier
+functions that the score must be uncorrelated with, and a basis for collinear variables.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from modalopt.data.labels import encode_labels
+from modalopt.data.table import ModalTable
+from modalopt.discriminant.coordinates import Classes, Coordinates
+from modalopt.discriminant.recheck_basis import checked_basis
+from modalopt.problems.base import read_rows
+from modalopt.rechecks.account import (
+    ON_DATA,
+    ModelAccount,
+    Strictness,
+    rounding_remark,
+    with_variables,
+)
+from modalopt.rechecks.notes import as_names, distrusting, read_names
+from modalopt_solvers.arrays import Floats
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.checker import Verdict, check, wording
+from modalopt_solvers.checker.arithmetic import Ball
+from modalopt_solvers.checker.ratio.claim import read_ratio
+from modalopt_solvers.checker.ratio.solution import check_solution
+from modalopt_solvers.checker.tree import demand, read
+from modalopt_solvers.errors import InputError
+from modalopt_solvers.forms.ratio import Ratio
+
+RESEMBLANCE = 1e-7
+"""How far the stored B and W may be from the rebuilt ones, at a unit diagonal. No proof rests on this."""
+VIOLATION = 1e-7
+"""How far (a, b) may miss a constraint, as a share of its terms or of coefficients that would make the score alone."""
+
+
+class DiscriminantAccount(ModelAccount):
+    kind = "ratio"
+
+    def __init__(self, certificate: Certificate, strictness: Strictness) -> None:
+        super().__init__(certificate, strictness)
+        self.classes = read_names(self.notes, "classes")
+        self.groups = [as_names(group, "classes of a group") for group in self.notes["groups"]]
+        members = [name for group in self.groups for name in group]
+        demand(len(set(members)) == len(members), "two groups share a class")
+        demand(len(self.groups) > 1, "there are fewer than two groups")
+        demand(set(members) <= set(self.classes), "a group has an unknown class")
+        self.left_out = [name for name in self.classes if name not in members]
+        self.ridge = float(read(self.arrays, "ridge"))
+        demand(self.ridge >= 0, "the ridge is negative")
+        self.entries = [f"{side}[{wording.name(name)}]" for side in "ab" for name in self.variables]
+        self.A = read_rows(self.arrays, "model_A", len(self.entries))
+        self.G = read_rows(self.arrays, "model_G", len(self.entries))
+        self.earlier = read(self.arrays, "earlier", None, None)
+
+    def statement(self) -> list[str]:
+        sides = " | ".join(" + ".join(map(wording.name, group)) for group in self.groups)
+        lines = [f"discriminant of {sides}"]
+        if self.left_out:
+            lines.append(f"without the units of {wording.names(self.left_out)}")
+        lines += self.shared_statement()
+        if len(self.earlier):
+            functions = wording.counted(len(self.earlier), "earlier function")
+            lines.append(f"subject to x'(B + W)y = 0 for {functions} y ({wording.fingerprint(self.earlier)})")
+        return lines
+
+    def shared_statement(self) -> list[str]:
+        """The lines that all functions of one classifier have in common."""
+        return [
+            f"on the variables {wording.names(self.variables)}",
+            f"with ridge {wording.number(self.ridge)}" if self.ridge else "with no ridge",
+            "subject to a >= 0, b >= 0",
+            *wording.cone(self.A, self.G, self.entries),
+        ]
+
+    def classified(self, table: ModalTable, labels: Any) -> Classes:
+        """The data, with the classes numbered as in the certificate."""
+        if labels is None:
+            raise InputError(
+                "This certificate is about a discriminant function: give the labels with the table."
+            )
+        found, codes = encode_labels(labels, table)
+        names = list(map(str, found))
+        demand(sorted(names) == sorted(self.classes), "the proof is about other classes")
+        places = np.array(list(map(self.classes.index, names)))
+        with distrusting():
+            return Classes(with_variables(table, self.variables), places[codes])
+
+    @property
+    def group_codes(self) -> list[list[int]]:
+        return [list(map(self.classes.index, group)) for group in self.groups]
+
+    def against(self, table: ModalTable, labels: Any) -> Verdict:
+        return self.on_classes(self.classified(table, labels))
+
+    def on_classes(self, classes: Classes) -> Verdict:
+        """Run the proof on the matrices that the data give, which the stored ones must resemble."""
+        if not (stored := self.stored()).valid:
+            return stored
+        # The rebuilt matrices are rounded. The margins of the check in floats cover that; exact steps have none.
+        demand("basis" not in self.arrays, "the proof rests on digits of W that the data do not fix")
+        with distrusting():
+            coordinates = Coordinates.of(
+                classes, self.group_codes, self.A, self.G, self.ridge, partial(checked_basis, self.arrays)
+            )
+        ours = coordinates.uncorrelated_with(self._checked_earlier(coordinates.problem)).problem
+        demand(_resemble(ours, read_ratio(self.arrays)), "the proof is about other data: B and W differ")
+        rebuilt = replace(self.certificate, arrays={**self.arrays, **vars(ours)})
+        verdict = check(rebuilt)
+        if verdict.valid and self.strictness.exact:
+            verdict = check(rebuilt, exact=True)
+        return self.judged(
+            self._by_name(verdict, classes, coordinates) if verdict.valid else verdict, ON_DATA
+        )
+
+    def _checked_earlier(self, problem: Ratio) -> Floats:
+        """Each earlier function must be a solution whose score varies, or its constraint would be only rounding."""
+        earlier = read(self.arrays, "earlier", None, len(problem.B))
+        return np.reshape(
+            [_normalised(problem, check_solution(problem, x, Ball)) for x in earlier], earlier.shape
+        )
+
+    def _by_name(self, verdict: Verdict, classes: Classes, coordinates: Coordinates) -> Verdict:
+        sizes = np.bincount(classes.codes)
+        members = ", ".join(
+            f"{size:,} in {wording.name(name)}" for size, name in zip(sizes, self.classes, strict=True)
+        )
+        earlier = [coordinates.coefficients(x) for x in self.earlier]
+        lines = [
+            *self.statement(),
+            *(f"where earlier function {i} has {self._listed(x)}" for i, x in enumerate(earlier, 1)),
+            f"from the data: the cells and the labels of {len(classes.codes):,} units, {members}",
+            "from the certificate: the groups, the ridge, the constraints and any earlier functions",
+        ]
+        solution = {}
+        if verdict.solution:
+            point = _normalised(coordinates.problem, (verdict.value, np.array(verdict.solution["x"])))
+            x = coordinates.coefficients(point)
+            self._demand_constraints(x, coordinates.spread)
+            solution = self._named(x)
+            count = sizes[np.concatenate(self.group_codes)].sum()
+            lines += rounding_remark(np.sqrt(count) * x @ np.tile(classes.noise, 2))
+        supplied = {"earlier": list(map(self._named, earlier))} if earlier else {}
+        return replace(verdict, claim="\n".join(lines), solution=solution, supplied=supplied)
+
+    def _demand_constraints(self, x: Floats, spread: Floats) -> None:
+        """The constraints as they are stated must hold, whatever was made of them on the way to the checker."""
+        rows = np.vstack([self.A, -self.A, self.G])
+        # a and b come from their sum and difference, and through a basis from all the other coefficients.
+        own = np.sum(np.split(x, 2), axis=0)
+        score = 1 + VIOLATION * own @ spread
+        sizes = own + np.divide(score, spread, out=np.zeros(len(own)), where=spread > 0)
+        demand(
+            rows @ x >= -VIOLATION * (np.abs(rows) @ np.tile(sizes, 2)), "the coefficients break a constraint"
+        )
+
+    def _named(self, x: Floats) -> dict[str, dict[str, float]]:
+        a, b = np.split(x, 2)
+        return {
+            "a": dict(zip(self.variables, a.tolist(), strict=True)),
+            "b": dict(zip(self.variables, b.tolist(), strict=True)),
+        }
+
+    def _listed(self, x: Floats) -> str:
+        return ", ".join(f"{self.entries[i]} = {x[i]:.9g}" for i in np.flatnonzero(x))
+
+
+def _normalised(problem: Ratio, solution: tuple[float, Floats]) -> Floats:
+    """The point of a value and its point, scaled to x'Wx = 1, or to x'Bx = 1 if the value is infinite."""
+    value, x = solution
+    x = x / np.abs(x / problem.scale).max()
+    scaled: Floats = x / np.sqrt(x @ (problem.W if value < np.inf else problem.B) @ x)
+    return scaled
+
+
+def _resemble(ours: Ratio, theirs: Ratio) -> bool:
+    size = np.sqrt(ours.B.diagonal() + ours.W.diagonal())
+    allowed = RESEMBLANCE * np.outer(size, size)
+    return ours.B.shape == theirs.B.shape and all(
+        np.all(np.abs(mine - stored) <= allowed) for mine, stored in ((ours.B, theirs.B), (ours.W, theirs.W))
+    )

@@ -1,0 +1,113 @@
+"""The account of a bundle: all the functions of one classifier, and no others."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from modalopt.data.table import ModalTable
+from modalopt.discriminant.recheck import DiscriminantAccount
+from modalopt.rechecks.account import ON_DATA, ON_MATRICES, Account, Strictness
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.checker import Verdict, wording
+from modalopt_solvers.checker.tree import demand
+from modalopt_solvers.result import Status
+
+MEANINGS = {
+    "ovo": "one discriminant function for each pair of",
+    "ova": "one discriminant function for each class against the rest, among",
+    "cldf": "consecutive discriminant functions for",
+}
+
+
+class BundleAccount(Account):
+    def __init__(self, certificate: Certificate, strictness: Strictness) -> None:
+        super().__init__(certificate, strictness)
+        parts = certificate.parts
+        demand(len(parts) > 0 and len(parts) == self.notes.get("count"), "a part is missing")
+        demand(np.isnan([certificate.value, certificate.bound]), "a bundle has no value or bound of its own")
+        demand(
+            [part.notes.get("model") == "discriminant" for part in parts],
+            "a part is not a discriminant function",
+        )
+        self.parts = [DiscriminantAccount(part, strictness) for part in parts]
+        self.first = self.parts[0]
+        shared = self.first.classes, self.first.shared_statement()
+        demand(
+            [(part.classes, part.shared_statement()) == shared for part in self.parts],
+            "the parts differ in their classes, variables, ridge or constraints",
+        )
+        self.strategy = self._strategy()
+
+    def _strategy(self) -> str:
+        classes = self.first.classes
+        if all(len(part.groups) == len(classes) for part in self.parts):
+            self._demand_consecutive()
+            return "cldf"
+        demand(
+            [len(part.earlier) == 0 for part in self.parts],
+            "only consecutive functions may depend on earlier ones",
+        )
+        if self.first.left_out:
+            strategy, count = "ovo", math.comb(len(classes), 2)
+            shaped = [part for part in self.parts if list(map(len, part.groups)) == [1, 1]]
+            found = {frozenset(part.groups) for part in shaped}
+        else:
+            strategy, count = "ova", len(classes)
+            shaped = [part for part in self.parts if list(map(len, part.groups)) == [1, count - 1]]
+            found = {frozenset(part.groups[:1]) for part in shaped}
+        demand(
+            len(self.parts) == len(found) == count,
+            f"a function of the strategy {strategy} is missing or repeated",
+        )
+        return strategy
+
+    def _demand_consecutive(self) -> None:
+        """Each part must be uncorrelated with the solutions before it, which are in the same coordinates."""
+        for number, part in enumerate(self.parts, 1):
+            before = [earlier.arrays.get("x", np.zeros(0)) for earlier in self.parts[: number - 1]]
+            follows = len(before) == len(part.earlier) and all(map(np.array_equal, before, part.earlier))
+            demand(follows, f"part {number} does not follow from the parts before it")
+            demand(
+                [
+                    np.array_equal(part.arrays.get(name, []), self.first.arrays.get(name, []))
+                    for name in ("shifts", "orthogonal")
+                ],
+                f"part {number} has another basis than the first",
+            )
+
+    def alone(self) -> Verdict:
+        return self._joined([part.alone() for part in self.parts], ON_MATRICES)
+
+    def against(self, table: ModalTable, labels: Any) -> Verdict:
+        classes = self.first.classified(table, labels)
+        return self._joined([part.on_classes(classes) for part in self.parts], ON_DATA)
+
+    def _joined(self, verdicts: list[Verdict], scope: str) -> Verdict:
+        """A bundle has the status of its least settled part."""
+        for number, verdict in enumerate(verdicts, 1):
+            if not verdict.valid:
+                return Verdict(False, reason=f"part {number}: {verdict.reason}", parts=tuple(verdicts))
+        statuses = [verdict.status for verdict in verdicts]
+        lines = [f"{MEANINGS[self.strategy]} the classes {wording.names(self.first.classes)}"]
+        if self.strategy == "cldf" and len(statuses) > 1 and statuses[-1] == Status.INFEASIBLE:
+            statuses.pop()
+            lines.append("the last part proves that no further function exists")
+        elif self.strategy == "cldf":
+            lines.append(f"a further function could have any ratio up to {verdicts[-1].bound:.9g}")
+        lines += self.first.shared_statement()
+        if scope == ON_MATRICES:
+            lines = [f"not checked: {line}" for line in lines]
+        order = (Status.UNKNOWN, Status.INFEASIBLE, Status.FEASIBLE, Status.UNBOUNDED, Status.OPTIMAL)
+        counts = ", ".join(
+            f"{count} {status}" for status in order if (count := [v.status for v in verdicts].count(status))
+        )
+        settled = (Status.INFEASIBLE, Status.UNBOUNDED)
+        return Verdict(
+            True,
+            reason=f"{scope}, all {len(verdicts)} parts hold: {counts}",
+            claim="\n".join(lines),
+            parts=tuple(verdicts),
+            status=min(statuses, key=order.index),
+            gap=max((verdict.gap for verdict in verdicts if verdict.status not in settled), default=np.inf),
+        )

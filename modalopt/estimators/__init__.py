@@ -1,1 +1,0 @@
-"""Fitted models, and their scikit-learn estimators."""

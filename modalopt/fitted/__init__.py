@@ -1,0 +1,1 @@
+"""What the fitted models and the estimators of all features share."""

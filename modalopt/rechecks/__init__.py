@@ -1,0 +1,1 @@
+"""What the rechecks of all features share. A recheck ties a certificate to the data."""

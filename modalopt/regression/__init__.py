@@ -1,0 +1,1 @@
+"""Regression between distributions: its problem, fitted model, estimator and recheck."""

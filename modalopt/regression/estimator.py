@@ -1,0 +1,88 @@
+"""Regression between distributions, as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_array, column_or_1d
+
+from modalopt.data.table import ModalTable
+from modalopt.fitted.inputs import beside, fit_table, fitted_model, has_names, predict_table
+from modalopt.geometry.metric import unit_weights
+from modalopt.geometry.prototypes import paired_squares
+from modalopt.geometry.statistics import inertia
+from modalopt.regression.model import response_table
+from modalopt.regression.problem import RegressionProblem, explained_share
+from modalopt_solvers.arrays import Floats
+from modalopt_solvers.errors import InputError, ModaloptError
+
+
+class WassersteinRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Predict a distribution from others, by least squares in the Mallows distance that is proved optimal.
+
+    Parameters
+    ----------
+    gap, time_limit : the options of the solve.
+    allow_points : let a model that was fitted on distributions predict for a table of single numbers.
+
+    Attributes
+    ----------
+    coef_ : (2p,) the coefficients (a, b).
+    intercept_ : the intercept.
+    fit_index_ : Dias and Brito's index, the share of the response's squared distances to its overall mean
+        that the fit explains. It counts a response's own spread, so it is higher than `score`.
+    result_ : the `RegressionResult`.
+    certificate_ : its certificate.
+    model_ : the fitted `Regression`.
+    """
+
+    def __init__(
+        self, *, gap: float = 1e-6, time_limit: float | None = 60, allow_points: bool = False
+    ) -> None:
+        self.gap = gap
+        self.time_limit = time_limit
+        self.allow_points = allow_points
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """`y` is a table of one variable, the name of a variable of X, or one number per unit."""
+        table = fit_table(self, X)
+        result = RegressionProblem(table, _response(X, y, table)).solve(
+            gap=self.gap, time_limit=self.time_limit
+        )
+        if result.model is None:
+            raise ModaloptError(f"No fit was found. {result.reason}")
+        self.model_, self.result_, self.certificate_ = result.model, result, result.certificate
+        self.coef_, self.intercept_ = np.r_[result.model.a, result.model.b], result.intercept
+        self.fit_index_ = result.fit_index
+        return self
+
+    def predict(self, X: Any) -> ModalTable | Floats:
+        """The fitted distributions, as a table of one variable. A matrix of numbers gives numbers."""
+        fitted = self._fitted(X)
+        return fitted if isinstance(X, ModalTable) else fitted.columns[0].means()
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R^2: the share of the responses' inertia about their barycenter that the predictions explain.
+
+        It is 0 for predicting that barycenter for every unit, and negative for anything worse.
+        """
+        table = predict_table(self, X)
+        given, weights = _response(X, y, table), unit_weights(table, beside(X, sample_weight))
+        misfit = weights @ paired_squares(self._fitted(table).columns[0], given.columns[0])
+        return explained_share(float(misfit), inertia(given, weights))
+
+    def _fitted(self, x: Any) -> ModalTable:
+        fitted: ModalTable = fitted_model(self).predict(
+            predict_table(self, x), allow_points=self.allow_points
+        )
+        return fitted
+
+
+def _response(x: Any, y: Any, table: ModalTable) -> ModalTable:
+    y = beside(x, y)
+    try:
+        if not has_names(y):
+            y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64, input_name="y")
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    return response_table(y, table)
