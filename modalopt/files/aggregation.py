@@ -13,7 +13,7 @@ from modalopt.data.table import ModalTable, place
 from modalopt.files.assembly import MISSING_SHOWN, missing_cells
 from modalopt.files.names import TOTALS
 from modalopt.files.rows.binning import Binning
-from modalopt.files.rows.cluster import summarise_dask
+from modalopt.files.rows.dask_frames import summarise_dask
 from modalopt.files.rows.grouping import Summary, summarise
 from modalopt.files.rows.request import Request
 from modalopt.files.rows.sources import Reader
@@ -37,26 +37,59 @@ def aggregate(
     encoding: str | None = None,
     skipped: MutableMapping[str, int] | None = None,
 ) -> ModalTable:
-    """One unit for each combination of `by`, with the distribution of each of `values` over its rows.
+    """Summarise raw rows as a table with one unit per group, and a distribution in each cell.
 
-    A value that is missing leaves its row in the other variables. The table's `aggregation` tells how far each
-    cell is from its rows, and its `recipe` goes into the models that are fitted on it.
+    A value that is missing leaves its row in the other variables.
 
-    Args:
-        frame_or_path: CSV (also .gz and .zip), Parquet or xlsx, as a path, a glob or a list of them; or a
-            pandas, polars or Dask frame. Files need not fit in memory.
-        bins: the number of bins in a cell.
-        binning: "fitted" keeps each cell's mean exactly, and has finer bins in the tails. The others are
-            "equal-weight" (between numpy's default quantiles, which inflates a long tail), "equal-width",
-            "interval" and "distinct".
-        edges: bin edges for all variables, or by variable. They take the place of `binning`.
-        weight: a column of row weights. A row of weight w counts as w rows.
-        label: columns that are constant within each group, to carry along as annotations.
-        min_rows: the fewest values that a cell needs. Above 1, a group with too few in every variable is left
-            out. Any other cell with too few is missing.
-        drop_incomplete: leave out the units that have a missing cell, instead of refusing them.
-        decimal, encoding: as for `read`.
-        skipped: a dict that receives the number of rows or values left out, by reason.
+    Parameters
+    ----------
+    frame_or_path : str, path, list of them, or pandas, polars or Dask DataFrame
+        The rows. A path may be a glob, and name any file that `read` takes. CSV and Parquet files need not
+        fit in memory.
+    by : str or list of str
+        The columns whose values together name a unit.
+    values : str or list of str
+        The columns of numbers, each of which becomes a variable.
+    bins : int, default=10
+        The number of bins in a cell.
+    binning : {"fitted", "equal-weight", "equal-width", "interval", "distinct"}, default="fitted"
+        How the bins are chosen. "fitted" keeps each cell's mean exactly, and has finer bins in the tails.
+        "equal-weight" cuts at numpy's default quantiles, which inflates a long tail. "equal-width" cuts each
+        cell's range evenly, "interval" keeps only that range, and "distinct" keeps each value as an atom.
+    edges : sequence of float, or dict of them, default=None
+        Bin edges for all variables, or by variable. They take the place of `binning`.
+    weight : str, default=None
+        A column of row weights. A row of weight w counts as w rows.
+    label : str or list of str, default=()
+        Columns that are constant within each group, to carry along as annotations.
+    min_rows : int, default=1
+        The fewest values that a cell needs. Above 1, a group with too few in every variable is left out. Any
+        other cell with too few is missing.
+    drop_incomplete : bool, default=False
+        Whether to leave out the units that have a missing cell, instead of refusing them.
+    decimal : {".", ","}, default=None
+        The decimal mark, where the file does not show it.
+    encoding : str, default=None
+        The encoding of a text file that is not UTF-8, such as "cp1252".
+    skipped : dict, default=None
+        Receives the number of rows or values that were left out, by reason.
+
+    Returns
+    -------
+    ModalTable
+        The table. Its `aggregation` tells how far each cell is from its rows, and its `recipe` goes into the
+        models that are fitted on it.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> import pandas as pd
+    >>> pupils = pd.DataFrame({"school": ["Hill", "Hill", "Dale", "Dale"], "maths": [40, 60, 70, 90]})
+    >>> schools = mo.aggregate(pupils, by="school", values="maths")
+    >>> schools.units
+    ('Dale', 'Hill')
+    >>> float(schools["Dale", "maths"].mean())
+    80.0
     """
     recipe = Recipe.of(by, values, bins, binning, edges, weight, min_rows)
     labels = column_names(label, "label", least=0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from modalopt.data.bins import Bins
 from modalopt.data.ends import Ends, OpenEndError
+from modalopt.data.listing import listed
 from modalopt.data.options import pasted
 from modalopt.data.table import ModalTable, checked_columns, place
 from modalopt_solvers.arrays import Bools, Ints
@@ -29,6 +30,8 @@ class Variable:
     bins: Bins
     description: str
     """How it was read, such as "points"."""
+    holds_objects: bool = False
+    """Whether its cells were objects, as in an R file, which a user cannot correct as easily as text."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Contents:
     """What the user must still settle. It waits, so that one message can also ask about open ends."""
     has_distinct_units: bool = False
     """Whether that is already known."""
+    hint: str | None = None
+    """Another way to read some of the columns, and the option for it."""
 
     def table(self, drop_incomplete: bool, ends: Ends) -> ModalTable:
         names = [variable.name for variable in self.variables]
@@ -58,14 +63,20 @@ class Contents:
             _check_distinct("unit", self.units)
         _check_distinct("variable", names)
         complete = self._complete_units(drop_incomplete)
-        notes = list(self.notes)
+        notes = [*self.notes, self.hint] if self.hint else list(self.notes)
+        if not complete.all():
+            notes.append(f"Left out as incomplete: {(~complete).sum():,} of {len(complete):,} units.")
+        if faulty := self._faulty_units(complete, drop_incomplete):
+            complete[faulty] = False
+            notes.append(
+                f"Left out for a bin that runs backwards: {listed([self.units[i] for i in faulty])}."
+            )
         units = tuple(self.units)
         annotations = {name: tuple(text) for name, text in self.annotations.items()}
         if not complete.all():
             renumbered = complete.cumsum() - 1
             bins = [own.take(complete[own.cell]) for own in bins]
             bins = [replace(own, cell=renumbered[own.cell]) for own in bins]
-            notes.append(f"Left out as incomplete: {(~complete).sum():,} of {len(complete):,} units.")
             kept = complete.tolist()
             units = tuple(compress(units, kept))
             annotations = {name: tuple(compress(text, kept)) for name, text in annotations.items()}
@@ -98,7 +109,33 @@ class Contents:
             place(self.units[first[i]], self.variables[j].name)
             for i, j in np.argwhere(absent)[:MISSING_SHOWN]
         ]
-        raise missing_cells(shown, n * p - int(cells.sum()), complete)
+        error = missing_cells(shown, n * p - int(cells.sum()), complete)
+        raise MissingCellsError(f"{error} {self.hint}") if self.hint else error
+
+    def _faulty_units(self, complete: Bools, drop_incomplete: bool) -> list[int]:
+        """The complete units that have an object whose breaks fall, if they may be left out."""
+        faulty: set[int] = set()
+        problem = None
+        for variable in self.variables:
+            if not variable.holds_objects:
+                continue
+            bins = variable.bins
+            falling = np.flatnonzero((bins.lower > bins.upper) & complete[bins.cell])
+            faulty.update(bins.cell[falling].tolist())
+            if len(falling) and problem is None:
+                at = falling[0]
+                problem = (
+                    f"{place(self.units[bins.cell[at]], variable.name)} has reversed bounds: they fall from "
+                    f"{bins.lower[at]:.15g} to {bins.upper[at]:.15g}, so one of them is wrong."
+                )
+        if len(faulty) == complete.sum():
+            raise InputError(f"{problem} Put the smaller bound first.")
+        if faulty and not drop_incomplete:
+            raise InputError(
+                f"{problem} Correct it, or set the option {pasted(drop_incomplete=True)} to leave out "
+                f"{len(faulty):,} of {len(complete):,} units."
+            )
+        return sorted(faulty)
 
 
 def _check_distinct(kind: str, names: list[str]) -> None:

@@ -10,18 +10,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
 import polars as pl
 
+from modalopt.data.options import pasted
+from modalopt.files import merged
 from modalopt_solvers.archive import unpacking_limit
 from modalopt_solvers.errors import InputError
 
 MAX_COLUMNS = 100_000
 TOP_ROWS = 60
 """The header is looked for in this many rows."""
+_HEADER_ROWS = 3
+"""Two rows of names, and one for the name of a pandas index."""
 _TOP_CHARACTERS = 2**24
 _NUMERIC = re.compile(r"\s*[-+\[{]*\.?\d[^A-Za-z]*$")
 _PADDED = re.compile(rb'(?:(?<! ) +)?("[^"]*") *')
@@ -103,7 +108,7 @@ def _unpack(path: Path, target: Path, encoding: str, limit: float) -> None:
         try:
             text = io.TextIOWrapper(stream, encoding, newline="")
         except LookupError as error:
-            raise InputError(f"Unknown encoding {encoding!r}. Try cp1252, latin-1 or utf-16.") from error
+            raise InputError(f"Unknown encoding {encoding!r}. Try {pasted(encoding='cp1252')}.") from error
         out = stack.enter_context(target.open("wb"))
         while block := text.read(2**22):
             out.write(block.encode())
@@ -132,9 +137,14 @@ def _layout(path: Path, origin: str) -> Delimited:
     shapes = _QUOTED.sub(lambda cell: '"x' + "\n" * cell[0].count("\n") + '"' if cell[0][1:-1] else "", top)
     rows = list(csv.reader(io.StringIO(shapes, newline=""), delimiter=separator))
     at = header_row(rows, origin)
+    joined = merged.joined_header(_first_rows(lines, separator, at + _HEADER_ROWS), at)
+    if joined:
+        at = joined[1]
     skipped = at + sum(text.count("\n") for row in rows[:at] for text in row)
     reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
     header = next(reader)
+    if joined:
+        header = joined[0]
     below = [row for row in rows[at + 1 :] if any(row)]
     one_short = below and all(len(row) == len(header) + 1 and row[-1].strip() for row in below)
     if one_short and (top.startswith('"') or separator == "\t"):  # R's write.table omits the corner cell.
@@ -158,6 +168,15 @@ def _layout(path: Path, origin: str) -> Delimited:
         return scan_csv(schema={str(j): pl.Float64 if j in floats else pl.String for j in range(width)})
 
     return Delimited(header + [""] * (width - len(header)), with_floats(()), at + 2, separator, with_floats)
+
+
+def _first_rows(lines: list[str], separator: str, count: int) -> list[list[str]]:
+    """Up to `count` rows. They end before one with a cell too long for the csv module, which is no header."""
+    rows = []
+    with suppress(csv.Error):
+        for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), count):
+            rows.append(row)
+    return rows
 
 
 def _separator(top: str) -> str:

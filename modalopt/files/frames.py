@@ -24,7 +24,7 @@ def opened(frame: Any) -> tuple[list[str], Callable[[int], pl.Series]]:
     index = frame.index
     counts_rows = index.names == [None] and index.equals(sys.modules["pandas"].RangeIndex(len(index)))
     levels = [] if counts_rows else [k for k, name in enumerate(index.names) if name not in frame.columns]
-    header = ["" if index.names[k] is None else str(index.names[k]) for k in levels]
+    header = [level_name(index.names[k], k) for k in levels]
 
     def column(j: int) -> pl.Series:
         if j < len(levels):
@@ -32,6 +32,13 @@ def opened(frame: Any) -> tuple[list[str], Callable[[int], pl.Series]]:
         return _from_pandas(frame.iloc[:, j - len(levels)])
 
     return header + list(map(str, frame.columns)), column
+
+
+def level_name(name: object, position: int) -> str:
+    """The header of a level of an index. Only the first may be blank: others are named as `reset_index` does."""
+    if name is not None:
+        return str(name)
+    return f"level_{position}" if position else ""
 
 
 def from_polars(column: pl.Series) -> pl.Series:

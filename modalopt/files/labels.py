@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from modalopt.data.listing import listed
 from modalopt.data.table import ModalTable
 from modalopt.files.layouts.units import encode, per_unit
-from modalopt.files.names import listed, matches
+from modalopt.files.names import matches
 from modalopt.files.sheet import Sheet, load
 from modalopt_solvers.errors import InputError
 
@@ -17,9 +18,38 @@ from modalopt_solvers.errors import InputError
 def read_labels(
     source: object, table: ModalTable, *, encoding: str | None = None, sheet: str | None = None
 ) -> NDArray[np.str_]:
-    """The label of each unit, in the table's order, from an annotation of the table, a file or a frame.
+    """Read the class label of each unit of a table.
 
-    A file has the columns `unit` and `label` (or just two columns, units first), and is matched by name.
+    Parameters
+    ----------
+    source : str, path, or pandas or polars DataFrame
+        The name of one of the table's annotations, or a file or frame with the columns `unit` and `label`.
+        Any two columns will do, with the units first. Rows are matched by unit name.
+    table : ModalTable
+        The table whose units need labels.
+    encoding : str, default=None
+        The encoding of a text file that is not UTF-8, such as "cp1252".
+    sheet : str, default=None
+        The sheet of a workbook, or the object of an R file, where there are several.
+
+    Returns
+    -------
+    ndarray of str, shape (units,)
+        The labels, in the order of the table's units.
+
+    Raises
+    ------
+    InputError
+        If a unit has no label, or two different ones.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> import pandas as pd
+    >>> table = mo.read(pd.DataFrame({"unit": ["Oslo", "Rome"], "rain": [35, 20]}))
+    >>> regions = pd.DataFrame({"unit": ["Rome", "Oslo"], "label": ["south", "north"]})
+    >>> mo.read_labels(regions, table).tolist()
+    ['north', 'south']
     """
     annotations = list(table.annotations)
     if isinstance(source, str) and (named := matches(annotations, source)):
@@ -32,8 +62,9 @@ def read_labels(
         origin, labels = found.origin, _matched(found, pl.Series(table.units).str.normalize("NFC").to_list())
     missing = [unit for unit, label in zip(table.units, labels, strict=True) if not label]
     if missing:
+        noun = "units" if len(missing) > 1 else "unit"
         raise InputError(
-            f"{origin} has no label for the unit{'s' * (len(missing) > 1)} {listed(missing)}. Labels are "
+            f"{origin} has no label for the {noun} {listed(missing)}. Labels are "
             "matched by unit name: add the label, or correct the name."
         )
     return np.array(labels, dtype=np.str_)
@@ -42,7 +73,8 @@ def read_labels(
 def _matched(sheet: Sheet, wanted: list[str]) -> list[str]:
     header = sheet.header
     named = matches(header, "label") or matches(header, "class")
-    unit_column = (matches(header, "unit") or [int(named == [0])])[0]
+    first_other = 1 if named == [0] else 0
+    unit_column = next(iter(matches(header, "unit")), first_other)
     others = named or [j for j, name in enumerate(header) if name and j != unit_column]
     if len(header) < 2 or len(others) != 1:
         raise InputError(

@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import polars as pl
 
+from modalopt.data.listing import quoted
 from modalopt.data.options import pasted
 from modalopt.files import typed
-from modalopt.files.names import quoted
 from modalopt_solvers.errors import InputError
 
 Place: TypeAlias = Callable[[int], str]

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from modalopt.data.listing import listed
 from modalopt_solvers.errors import InputError
 
 TOTALS = ("total", "totals", "grand total", "sum")
@@ -76,13 +77,3 @@ def find(header: list[str], name: str, origin: str) -> int:
     if len(found) > 1:
         raise InputError(f"{origin} has {len(found)} columns called {name!r}. Rename all but one.")
     return found[0]
-
-
-def listed(names: list[str], most: int = 8) -> str:
-    """The first few names, for a message."""
-    return ", ".join(map(quoted, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)
-
-
-def quoted(text: str) -> str:
-    """Text short enough for a message."""
-    return repr(text if len(text) <= 80 else text[:77] + "...")

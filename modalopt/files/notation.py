@@ -12,10 +12,11 @@ import numpy as np
 import polars as pl
 
 from modalopt.data.column import Column
+from modalopt.data.listing import quoted
 from modalopt.data.options import pasted
 from modalopt.files import bulk, marks, notation_numbers, typed
 from modalopt.files.marks import Evidence, Place
-from modalopt.files.names import as_text, quoted
+from modalopt.files.names import as_text
 from modalopt.files.numerals import Numerals
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
 from modalopt_solvers.errors import InputError

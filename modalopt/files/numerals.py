@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from modalopt.data.listing import quoted
 from modalopt.files import bulk, marks, typed
 from modalopt.files.marks import Evidence, Place, Survey
-from modalopt.files.names import quoted
 from modalopt_solvers.errors import InputError, check_choice
 
 

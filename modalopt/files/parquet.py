@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from modalopt.files.frames import from_polars
+from modalopt.files.frames import from_polars, level_name
 from modalopt_solvers.errors import InputError
 
 MAX_CELLS = 500_000_000
@@ -22,7 +22,8 @@ def read(path: Path) -> tuple[list[str], list[pl.Series]]:
     if _length(rows) * len(header) > MAX_CELLS:
         raise InputError(f"{path} is over the limit of {MAX_CELLS:,} cells. Aggregate it first.")
     columns = list(map(from_polars, rows.collect()))
-    if header[:1] == [""] and columns[0].equals(pl.int_range(len(columns[0]), eager=True)):
+    has_plain_index = header[:1] == [""] and header[1:2] != [level_name(None, 1)]
+    if has_plain_index and columns[0].equals(pl.int_range(len(columns[0]), eager=True)):
         return header[1:], columns[1:]  # An index that only counts the rows.
     return header, columns
 
@@ -35,11 +36,11 @@ def scan(path: Path) -> tuple[list[str], pl.LazyFrame]:
         index, saved_names = pandas_index(path)
         own = [(name, pl.nth(j)) for j, name in enumerate(fields) if name not in index]
         levels = []
-        for level in index:
+        for k, level in enumerate(index):
             if isinstance(level, dict):
                 levels += _range_level(level, rows)
             elif level in fields:
-                levels.append((saved_names.get(level), pl.nth(fields.index(level))))
+                levels.append((level_name(saved_names.get(level), k), pl.nth(fields.index(level))))
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} has damaged pandas metadata ({error!r}). Save it again.") from error
     taken = {name for name, _ in own}

@@ -14,6 +14,8 @@ from typing import TypeAlias
 
 import polars as pl
 
+from modalopt.data.listing import quoted
+from modalopt.data.options import pasted
 from modalopt.files import (
     bulk,
     categories,
@@ -126,7 +128,8 @@ def reporting(origin: object) -> Iterator[None]:
         if isinstance(error, UnicodeError) or "utf-8" in reason.lower().replace("utf8", "utf-8"):
             raise InputError(
                 f"{origin} is not text in the expected encoding (UTF-8 by default). Save it as CSV UTF-8, or "
-                "set the option encoding, such as cp1252 for Excel's CSV or utf-16 for its Unicode text."
+                f"set the option {pasted(encoding='cp1252')} for Excel's CSV, or {pasted(encoding='utf-16')} for "
+                "its Unicode text."
             ) from error
         raise InputError(
             f"Cannot read {origin} as a table ({reason}). In a CSV, give every row as many fields as the "
@@ -187,7 +190,7 @@ def _codec(encoding: str | None) -> str | None:
     try:
         return encoding and codecs.lookup(encoding).name
     except LookupError as error:
-        raise InputError(f"Unknown encoding {encoding!r}. Try cp1252 or latin-1.") from error
+        raise InputError(f"Unknown encoding {encoding!r}. Try {pasted(encoding='cp1252')}.") from error
 
 
 def check_size(path: Path, limit: int) -> None:
@@ -246,7 +249,7 @@ def _trimmed(
         check_flat("", columns[j])
         i = (~_is_blank(columns[j])).arg_true()[0]
         raise InputError(
-            f"{sheet.row(i)}: {names.quoted(names.as_text(columns[j])[i])} is in a column with no header. Name the "
+            f"{sheet.row(i)}: {quoted(names.as_text(columns[j])[i])} is in a column with no header. Name the "
             "column, and put double quotes around cells that hold the separator."
         )
     return sheet

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from modalopt.data.foreign import RawBins
+from modalopt.data.listing import quoted
 from modalopt.files import marks, typed
-from modalopt.files.names import quoted
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.errors import InputError
 

@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from modalopt.data.foreign import RawBins
+from modalopt.data.index import key_name
 from modalopt.files.names import as_text
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.errors import InputError
@@ -129,17 +130,14 @@ def _cell(value: Any) -> tuple[str | None, float | None, float | None]:
     if value is None or isinstance(value, str):
         return value, None, None
     if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00"), None, None
+        return key_name(value), None, None
     if "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].Interval):
         return str(value), _number(value.left), _number(value.right)
     number = _number(value)
     if number is not None and math.isnan(number):
         return None, None, None
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower(), number, number
-    if isinstance(value, Decimal) and value.is_finite():
-        digits = format(value, "f")
-        return digits.rstrip("0").removesuffix(".") if "." in digits else digits, number, number
+    if isinstance(value, bool | np.bool_ | Decimal):
+        return key_name(value), number, number
     if isinstance(value, float | datetime.timedelta | np.timedelta64):
         return None, number, number
     return str(value), number, number

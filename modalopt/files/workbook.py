@@ -11,9 +11,11 @@ from xml.etree.ElementTree import iterparse
 
 import polars as pl
 
-from modalopt.files import typed
+from modalopt.data.listing import listed
+from modalopt.data.options import pasted
+from modalopt.files import merged, typed
 from modalopt.files.delimited import TOP_ROWS, header_row
-from modalopt.files.names import as_text, listed
+from modalopt.files.names import as_text
 from modalopt_solvers.archive import check_unpacked_size
 from modalopt_solvers.errors import InputError
 
@@ -42,8 +44,10 @@ def read_sheet(path: Path, name: str | None) -> tuple[list[str], list[pl.Series]
         raise InputError(f"{path} is damaged or is not an xlsx workbook ({error}). Save it again.") from error
     top = [as_text(typed.from_values(row)).to_list() for row in rows[:TOP_ROWS]]
     at = header_row(top, str(path))
-    columns = [typed.from_values(cells[1:]) for cells in zip_longest(*rows[at:])]
     header = [text or "" for text in top[at]]
+    if joined := merged.joined_header(top, at):
+        header, at = joined
+    columns = [typed.from_values(cells[1:]) for cells in zip_longest(header, *rows[at + 1 :])]
     return header + [""] * (len(columns) - len(header)), columns, at + 2
 
 
@@ -58,7 +62,8 @@ def _chosen(sheets: list[Any], name: str | None, path: Path) -> Any:
         found = [sheet for sheet in sheets if sheet.title.casefold() == name.casefold()]
     if len(found) != 1:
         titles = listed([sheet.title for sheet in sheets])
-        raise InputError(f"{path} has the sheets {titles}. Set the option sheet to one of them.")
+        example = pasted(sheet=(found or sheets)[0].title)
+        raise InputError(f"{path} has the sheets {titles}. Name one, as with the option {example}.")
     return found[0]
 
 

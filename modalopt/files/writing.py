@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from modalopt.data.column import Column
+from modalopt.data.listing import listed
 from modalopt.data.table import ModalTable
 from modalopt.files.layouts import are_claimed
 from modalopt.files.layouts.bound_rows import COLUMNS, is_long
-from modalopt.files.names import LABEL_PREFIX, guarded, listed
+from modalopt.files.names import LABEL_PREFIX, guarded
 from modalopt.files.notation import format_cells
 from modalopt.files.sheet import PARQUET
 from modalopt_solvers.archive import PathLike, replacing
@@ -26,7 +27,28 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
 def write(table: ModalTable, path: PathLike, *, form: str = "long") -> None:
-    """Write `table` atomically as .csv, .tsv or .parquet, as "long" or "cells". It reads back equal."""
+    """Save a table, with its annotations, so that `read` gives it back equal.
+
+    Parameters
+    ----------
+    table : ModalTable
+        The table to save.
+    path : str or path
+        A name that ends in .csv, .tsv or .parquet. A file of that name is replaced once the new one is whole.
+    form : {"long", "cells"}, default="long"
+        "long" has a row per bin, under the header `unit,variable,lower,upper,weight`. "cells" has a row per
+        unit, and a distribution in each cell.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> from tempfile import TemporaryDirectory
+    >>> table = mo.ModalTable.from_points([[35], [20]], units=["Oslo", "Rome"], variables=["rain"])
+    >>> with TemporaryDirectory() as folder:
+    ...     mo.write(table, f"{folder}/rain.csv")
+    ...     mo.read(f"{folder}/rain.csv") == table
+    True
+    """
     suffix = Path(path).suffix.lower()
     if suffix not in (*_SEPARATORS, *PARQUET):
         raise InputError(f"Cannot write {path}: end the name in .csv, .tsv or .parquet.")
@@ -44,7 +66,30 @@ def write_results(path: PathLike, columns: Mapping[str, Any]) -> None:
 
 
 def to_pandas(table: ModalTable, *, form: str = "long") -> "pd.DataFrame":
-    """The columns that `write` would write, as a pandas frame. `read` turns it back into the table."""
+    """Convert a table to a pandas frame, which `read` turns back into the table.
+
+    Parameters
+    ----------
+    table : ModalTable
+        The table to convert.
+    form : {"long", "cells"}, default="long"
+        "long" has a row per bin, under the header `unit,variable,lower,upper,weight`. "cells" has a row per
+        unit, and a distribution in each cell.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns that `write` would save.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[35], [20]], units=["Oslo", "Rome"], variables=["rain"])
+    >>> mo.to_pandas(table)
+       unit variable  lower  upper  weight
+    0  Oslo     rain   35.0   35.0     1.0
+    1  Rome     rain   20.0   20.0     1.0
+    """
     import pandas as pd
 
     return pd.DataFrame({column.name: column.to_numpy() for column in _frame(table, form)})
@@ -82,7 +127,8 @@ def _long(table: ModalTable) -> pl.DataFrame:
     )
     for name, text in table.annotations.items():
         reserved = name.casefold() in ("", *COLUMNS) or name.startswith(LABEL_PREFIX)
-        columns[LABEL_PREFIX * reserved + name] = pl.Series(text).gather(unit)
+        header = LABEL_PREFIX + name if reserved else name
+        columns[header] = pl.Series(text).gather(unit)
     return pl.DataFrame(columns)
 
 

@@ -37,6 +37,7 @@ LAYOUTS: tuple[LongLayout | WideLayout, ...] = (
     band_columns.LAYOUT,
     quantile_columns.LAYOUT,
     interval_columns.LAYOUT,
+    interval_columns.INITIALS_LAYOUT,
     normal_columns.LAYOUT,
     count_columns.LAYOUT,
 )

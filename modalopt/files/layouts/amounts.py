@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
+from modalopt.data.options import pasted
 from modalopt.files import bulk, typed
+from modalopt.files.layouts.request import AS_POINTS, Request
+from modalopt.files.marks import Place
 from modalopt.files.names import as_text
 from modalopt.files.sheet import Sheet
+from modalopt_solvers.arrays import Floats
 from modalopt_solvers.errors import InputError
 
 SUPPRESSED = (
@@ -46,6 +51,24 @@ def check_one_scale(sheet: Sheet, columns: Sequence[int]) -> None:
             f"{sheet.row(i)}, column {sheet.header[columns[k]]!r}: {texts[bare[0]]!r} has no % sign, but other "
             "cells of its variable have one. Write all with the sign, or all without."
         )
+
+
+def empty_as_missing(weights: Floats, request: Request, place: Place) -> Floats:
+    """The counts, with a row per unit. A unit that counts nothing, such as an empty tract, has no distribution."""
+    unsure = np.flatnonzero(weights[:, 0] == 0)
+    empty = unsure[~weights[unsure].any(axis=1)]
+    if not len(empty):
+        return weights
+    problem = f"{place(int(empty[0]))}: no bin has a positive weight."
+    if not np.any(weights.sum(axis=1) > 1) and not np.any((weights > 0) & (weights < 1)):
+        raise InputError(f"{problem} The columns hold only 0 and 1, as indicators do. {AS_POINTS}")
+    if not request.drop_incomplete:
+        raise InputError(
+            f"{problem} Fill the cell in, or set the option {pasted(drop_incomplete=True)} to leave out such units."
+        )
+    weights = weights.copy()
+    weights[empty] = np.nan
+    return weights
 
 
 def _is_text(sheet: Sheet, j: int) -> bool:

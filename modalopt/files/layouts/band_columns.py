@@ -7,17 +7,19 @@ from itertools import groupby
 import numpy as np
 
 from modalopt.data.bins import Bins
+from modalopt.data.listing import listed
 from modalopt.data.options import pasted
+from modalopt.files.layouts.amounts import empty_as_missing
 from modalopt.files.layouts.families import Family, companions, families
 from modalopt.files.layouts.groups import Group, Header, Hint, Numbers, WideLayout
 from modalopt.files.layouts.parsing.bands import Form
 from modalopt.files.layouts.parsing.edges import Band
+from modalopt.files.layouts.parsing.fused import fused_bands
 from modalopt.files.layouts.parsing.levels import Style, parse_level
 from modalopt.files.layouts.parsing.tiling import described, first_overlap, longest_chains, tile
 from modalopt.files.layouts.parsing.words import UNNAMED, without, words
-from modalopt.files.layouts.request import AS_POINTS
+from modalopt.files.layouts.request import AS_POINTS, Request
 from modalopt.files.marks import Place
-from modalopt.files.names import listed
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.errors import InputError
 
@@ -49,7 +51,20 @@ def claim(header: Header, asked: bool) -> Sequence[Group | Hint]:
         totals, _ = companions(header, family.name, list(family.bands))
         groups[0].aside.extend([*family.bands, *totals])
     others = (family for family in found if not asked and all(j in header.free for j in family.bands))
-    return [*groups, *filter(None, (_doubt(header, family) for family in others))]
+    hints = [*(_doubt(header, family) for family in others), _fused_hint(header)]
+    return [*groups, *filter(None, hints)]
+
+
+def _fused_hint(header: Header) -> Hint | None:
+    fused = fused_bands(header.bands())
+    if not fused:
+        return None
+    first, second, *_ = fused.values()
+    return Hint(
+        list(fused),
+        f"If {first.text!r} and {second.text!r} are the bands {first.low}-{first.high} and "
+        f"{second.low}-{second.high}, set {_AS_BINS}.",
+    )
 
 
 def _without_lone_numbers(bands: dict[int, Band]) -> dict[int, Band]:
@@ -116,7 +131,7 @@ def _group(header: Header, family: Family, members: dict[int, Band], asked: bool
         one, other = (texts[k] for k in first_overlap(bands) or ())
         raise InputError(
             f"{header.origin}: the bands {one!r} and {other!r} overlap. Leave out those that are subtotals, "
-            f"as with {pasted(labels=[other])}. {AS_POINTS}"
+            f"as with {header.request.labels_with([other])}. {AS_POINTS}"
         )
     totals, unknown = companions(header, family.name, positions)
     if not asked:
@@ -138,9 +153,14 @@ def _group(header: Header, family: Family, members: dict[int, Band], asked: bool
         weights = numbers(columns)
         if own_totals:
             _check_totals(
-                weights, numbers(unknown), numbers(list(own_totals)), list(own_totals.values()), place
+                weights,
+                numbers(unknown),
+                numbers(list(own_totals)),
+                list(own_totals.values()),
+                header.request,
+                place,
             )
-        rows = Bins.of_rows(lower, upper, weights)
+        rows = Bins.of_rows(lower, upper, empty_as_missing(weights, header.request, place))
         return Bins(rows.cell, rows.lower, rows.upper, rows.weight, labels=labels)
 
     subtotals = [j for k, j in enumerate(positions) if k not in tiling.bins]
@@ -158,11 +178,13 @@ def _check_neighbours(header: Header, name: str, columns: list[int], known: list
             raise InputError(
                 f"{header.origin}: the column {text!r} stands beside bands, but does not fit them. If it is "
                 f"one, name it as they are, such as '0', '5-9' or '85+'. Otherwise set {_AS_BINS} to keep it "
-                f"as a variable, or {pasted(labels=[text])}."
+                f"as a variable, or {header.request.labels_with([text])}."
             )
 
 
-def _check_totals(weights: Floats, unknown: Floats, totals: Floats, names: list[str], place: Place) -> None:
+def _check_totals(
+    weights: Floats, unknown: Floats, totals: Floats, names: list[str], request: Request, place: Place
+) -> None:
     """Refuse bands that do not add up to any of their totals, unless they are shares of one."""
     known = weights.sum(axis=1, keepdims=True)
     whole = known + np.nansum(unknown, axis=1, keepdims=True)
@@ -175,7 +197,8 @@ def _check_totals(weights: Floats, unknown: Floats, totals: Floats, names: list[
         i = int(wrong[0])
         raise InputError(
             f"{place(i)}: the bands add up to {whole[i, 0]:.15g}, but {names[0]!r} is {totals[i, 0]:.15g}. Add "
-            f"the band that is missing, or, if that column is not their total, set {pasted(labels=names)}."
+            f"the band that is missing, or, if that column is not their total, set "
+            f"{request.labels_with(names)}."
         )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from modalopt.data.bins import Bins
+from modalopt.data.listing import listed
 from modalopt.data.options import pasted
 from modalopt.files.layouts.parsing.bands import Form, Label, parse_band
 from modalopt.files.layouts.parsing.edges import Band, resolve
@@ -14,11 +15,10 @@ from modalopt.files.layouts.parsing.words import is_total, is_unknown
 from modalopt.files.layouts.request import AS_POINTS
 from modalopt.files.layouts.roles import WEIGHTS, LongLayout, Match, Rows, Table
 from modalopt.files.layouts.units import encode
-from modalopt.files.names import listed
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.errors import InputError
 
-_GENERIC = "bin|bins|band|class|interval|range|bracket|bucket|index"
+_GENERIC = "bin|bins|band|class|interval|range|bracket|bucket|index|rownames"
 _OBSERVATIONS = "value|obs value|observation|estimate"
 """What an office calls its one column of figures."""
 
@@ -32,7 +32,7 @@ def match(table: Table, asked: bool) -> Match | None:
     weights = table.role("weight", f"{WEIGHTS}|{_OBSERVATIONS}", found)
     if not asked and (table.has_a_row_per_unit([*found, *others]) or not (weights or others)):
         return None
-    more = "" if asked else _other_reading(table, j)
+    more = "" if asked else _other_reading(table, found)
     if len(found) > 1:
         problem = f"{listed([sheet.header[k] for k in found])} all hold bands."
         raise table.question(problem, {"bin": [j], "weight": weights or others[-1:]}, more)
@@ -65,14 +65,11 @@ def match(table: Table, asked: bool) -> Match | None:
     return Match([j], weights, table.variable_name(j, _GENERIC), bins, code.astype(float), kept, notes)
 
 
-def _other_reading(table: Table, j: int) -> str:
+def _other_reading(table: Table, found: list[int]) -> str:
+    j, names = found[0], [table.sheet.header[k] for k in found]
     if table.sheet.columns[j].n_unique() == len(table.sheet.rows) and table.sheet.header[j]:
         return f"If each band is a unit, set {pasted(unit=table.sheet.header[j])}."
-    return (
-        f"If each row is a unit, set {pasted(labels=[table.sheet.header[j]])}."
-        if table.sheet.header[j]
-        else AS_POINTS
-    )
+    return f"If each row is a unit, set {table.request.labels_with(names)}." if all(names) else AS_POINTS
 
 
 def _band_columns(table: Table, asked: bool) -> list[int]:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from modalopt.data.bins import Bins
 from modalopt.files.layouts.parsing.bands import Label, parse_band
+from modalopt.files.layouts.parsing.fused import fused_bands
 from modalopt.files.layouts.request import Request
 from modalopt.files.marks import Place
 from modalopt_solvers.arrays import Floats
@@ -51,6 +52,8 @@ class Header:
         """Those whose names are labels of bands."""
         if self._bands is None:
             self._bands = {j: label for j, name in self.free.items() if (label := parse_band(name))}
+            if self.request.layout == "bins":
+                self._bands |= fused_bands(self._bands)
         return {j: label for j, label in self._bands.items() if j in self.free}
 
 

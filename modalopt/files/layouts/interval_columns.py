@@ -11,10 +11,16 @@ _SIDES = (
     (r"(.+)[_. ]lower", r"(.+)[_. ]upper"),
     (r"lb[_. ](.+)", r"ub[_. ](.+)"),
 )
+_INITIALS = ((r"(.+)_l", r"(.+)_u"),)
+"""As dataSDA names them. Saved tables may have two variables of points with such names."""
 
 
 def claim(header: Header, asked: bool) -> Sequence[Group]:
     return [_group(*pair) for pair in column_pairs(header.free, _SIDES)]
+
+
+def claim_initials(header: Header, asked: bool) -> Sequence[Group]:
+    return [_group(*pair) for pair in column_pairs(header.free, _INITIALS)]
 
 
 def column_pairs(header: dict[int, str], sides: Sequence[tuple[str, str]]) -> Iterator[tuple[str, int, int]]:
@@ -42,3 +48,4 @@ def _group(name: str, low: int, high: int) -> Group:
 
 
 LAYOUT = WideLayout("intervals", claim, is_notation=True)
+INITIALS_LAYOUT = WideLayout("intervals", claim_initials)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from modalopt.data.listing import listed
 from modalopt.data.options import pasted
 from modalopt.data.table import place
 from modalopt.files import bulk
@@ -20,9 +21,8 @@ from modalopt.files.layouts.units import (
     unit_names,
     unit_question,
 )
-from modalopt.files.names import LABEL_PREFIX, listed, matches
+from modalopt.files.names import LABEL_PREFIX, matches
 from modalopt.files.parquet import PANDAS_INDEX
-from modalopt.files.sheet import Sheet
 from modalopt_solvers.arrays import Ints
 from modalopt_solvers.errors import InputError
 
@@ -115,8 +115,7 @@ def _unit_columns(
         named = [sheet.find("unit")]
     if match.is_own_form and match.measures:
         return named or [], None
-    # An unnamed first column whose cells all differ only counts the rows.
-    others = [j for j in table.free if j not in used and (sheet.header[j] or not _is_distinct(sheet, j))]
+    others = [j for j in table.free if j not in used and not table.counts_rows(j)]
     keys = sorted(filter(table.is_key, others), key=lambda j: j not in matches(sheet.header, "unit"))
     if not keys and others[:1] == [0] and holds_whole_numbers(sheet.columns[0]) and not match.measures:
         keys = [0]
@@ -157,10 +156,6 @@ def _one_row_per_cell(
         f"{listed(sheet.header)}. Add one, or say which it is, as in {pasted(columns={'weight': example[0]})}, or "
         "keep one interval per cell."
     )
-
-
-def _is_distinct(sheet: Sheet, j: int) -> bool:
-    return sheet.columns[j].n_unique() == len(sheet.rows)
 
 
 def _first_repeat(rows: pl.DataFrame) -> int:

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from modalopt.data.bins import Bins
+from modalopt.data.listing import listed
 from modalopt.data.options import pasted
 from modalopt.files.layouts.groups import Group, Header, Hint, Numbers, WideLayout
 from modalopt.files.layouts.parsing.levels import Certainty, Level, Style, described, parse_level, resolve
 from modalopt.files.layouts.parsing.words import UNNAMED, without, words
 from modalopt.files.layouts.request import AS_POINTS
 from modalopt.files.marks import Place
-from modalopt.files.names import listed
 from modalopt_solvers.errors import InputError
 
 SUMMARIES = ("count", "mean", "std")
@@ -61,7 +61,8 @@ def _group(header: Header, name: str, order: list[tuple[float, int]]) -> Group:
             if not np.array_equal(numbers([first]), numbers([second]), equal_nan=True):
                 raise InputError(
                     f"{header.origin}: the columns {texts[first]!r} and {texts[second]!r} name one percentile, "
-                    "and differ. Put each variable's name before its percentiles, as in 'pay_p10'."
+                    "and differ. Put each variable's name before its percentiles, as in 'pay_p10', or "
+                    f"leave one out with {header.request.labels_with([texts[second]])}."
                 )
         rows = Bins.of_rows(levels, numbers(columns))
         try:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from modalopt.data.bins import Bins
+from modalopt.data.listing import listed
 from modalopt.files.layouts.parsing.levels import Certainty, Level, Style, parse_level, resolve
 from modalopt.files.layouts.parsing.words import UNNAMED
 from modalopt.files.layouts.request import AS_POINTS
 from modalopt.files.layouts.roles import COUNTS, LongLayout, Match, Rows, Table
 from modalopt.files.layouts.units import encode
-from modalopt.files.names import listed
 from modalopt_solvers.arrays import Bools
 from modalopt_solvers.errors import InputError
 

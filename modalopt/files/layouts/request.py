@@ -1,6 +1,6 @@
 """What the user has said about a table, for the layouts to go by."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,12 @@ class Request:
     drop_incomplete: bool = False
     decimal: str | None = None
     ambiguous: str | None = None
+    label_names: tuple[str, ...] = ()
+    """The option `labels` as it was given."""
+
+    def labels_with(self, names: Sequence[str]) -> str:
+        """The option `labels` with these columns added, ready to paste."""
+        return pasted(labels=[*self.label_names, *names])
 
 
 def found_columns(sheet: Sheet, names: Any) -> list[int]:

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import polars as pl
 
 from modalopt.data.bins import Bins
+from modalopt.data.listing import listed
 from modalopt.data.options import pasted
 from modalopt.files import marks, typed
 from modalopt.files.layouts.amounts import undecorated
 from modalopt.files.layouts.parsing.words import UNNAMED, is_total, words
 from modalopt.files.layouts.request import Request
-from modalopt.files.layouts.units import holds_whole_numbers, holds_words, is_key
+from modalopt.files.layouts.units import ROW_NAMES, holds_whole_numbers, holds_words, is_key
 from modalopt.files.marks import Place
-from modalopt.files.names import as_text, listed
+from modalopt.files.names import as_text
 from modalopt.files.sheet import Sheet
 from modalopt_solvers.arrays import Bools, Floats, Ints
 from modalopt_solvers.errors import InputError
@@ -136,6 +137,14 @@ class Table:
         names = self.sheet.columns[j]
         return 1 < names.n_unique() == len(names.rle()) < len(names)
 
+    def counts_rows(self, j: int) -> bool:
+        """Whether column j holds row names that all differ, and so name no unit of a long table."""
+        column = self.sheet.columns[j]
+        return self.sheet.header[j].casefold() in ROW_NAMES and column.n_unique() == len(column)
+
+    def _numbers_rows(self, j: int) -> bool:
+        return self.counts_rows(j) and holds_whole_numbers(self.sheet.columns[j])
+
     def quantities(self, beside: Sequence[int]) -> list[int]:
         """The other free columns that hold quantities, less totals."""
         others = (j for j in self.free if j not in beside and self.holds_numbers(j))
@@ -146,7 +155,8 @@ class Table:
         """Whether the columns of names, apart from those `beside`, give every row a unit of its own."""
         keys = self.request.units
         if not keys:
-            others = (j for j in self.free if j not in beside and self.sheet.header[j] and self.is_key(j))
+            named = (j for j in self.free if self.sheet.header[j] and not self._numbers_rows(j))
+            others = (j for j in named if j not in beside and self.is_key(j))
             keys = [j for j in [next(others, None)] if j is not None]
         columns = pl.DataFrame({str(j): self.sheet.columns[j] for j in keys})
         return bool(keys) and columns.n_unique() == len(columns)

@@ -19,10 +19,12 @@ from modalopt.files.sheet import Sheet
 from modalopt_solvers.arrays import Ints
 from modalopt_solvers.errors import InputError
 
+ROW_NAMES = ("", "rownames", "rowname", "row.names", "unnamed: 0", PANDAS_INDEX)
+"""What R and pandas put above the names of rows, which often only count them."""
 _NAME_HEADERS = ("", "id", "name", "units", "unnamed: 0", PANDAS_INDEX)
 _CODE = re.compile(
     r"(.*[\W_])?(id|code|key|fips|geoid|zip|zipcode|postcode|zcta|uid|identifier|serial|wmo|wban)|"
-    r"(id|code)[\W_].*|(?-i:.*[a-z](ID|Id|Code))|index|no\.?|nr\.?|#|"
+    r"(id|code)[\W_].*|(?-i:.*[a-z](ID|Id|Code))|row\.?names?|index|no\.?|nr\.?|#|"
     r"(station|site|school|subject|patient|participant|respondent|household|person|customer|user|store|plot|"
     r"sensor|device|machine|county|tract|district|region|country|state|city|town|municipality|ward|hospital|firm|"
     r"company|product|item|location|case|record|row|obs|observation)([\W_]*(id|code|no|nr|num|number)\.?)?",

@@ -8,17 +8,18 @@ import numpy as np
 import polars as pl
 
 from modalopt.data.bins import Bins
-from modalopt.data.options import pasted
+from modalopt.data.listing import listed
 from modalopt.data.table import place
-from modalopt.files import bulk
+from modalopt.files import bulk, typed
 from modalopt.files.assembly import Contents, Variable
+from modalopt.files.layouts import saved
 from modalopt.files.layouts import units as naming
 from modalopt.files.layouts.amounts import check_one_scale, undecorated
 from modalopt.files.layouts.grid import Grid
 from modalopt.files.layouts.groups import Group, Header, Hint, WideLayout, claims
 from modalopt.files.layouts.request import Request
 from modalopt.files.marks import Survey
-from modalopt.files.names import LABEL_PREFIX, TOTALS, listed
+from modalopt.files.names import LABEL_PREFIX, TOTALS
 from modalopt.files.numerals import Numerals
 from modalopt.files.sheet import Sheet
 from modalopt_solvers.arrays import Floats
@@ -26,6 +27,7 @@ from modalopt_solvers.errors import InputError
 
 NOTATIONS = ("points", "cells", "intervals")
 """The values of `layout` under which no header names a bin or a percentile."""
+_PUBLISHED_TOTALS = (*TOTALS, "all", "aggregated")
 
 
 def read_wide(sheet: Sheet, request: Request, layouts: Sequence[WideLayout]) -> Contents:
@@ -38,6 +40,12 @@ def read_wide(sheet: Sheet, request: Request, layouts: Sequence[WideLayout]) -> 
         sheet, [j for j, name in enumerate(header) if name and j not in named and j not in request.labels]
     )
     words = grid.words()
+    is_saved = _is_saved_table(grid, words, request, layouts)
+    if is_saved:
+        warnings.warn(f"{sheet.origin}: {saved.NOTE}", stacklevel=2)
+        layouts = [layout for layout in layouts if layout.is_notation]
+    elif request.layout in NOTATIONS:
+        layouts = [layout for layout in layouts if layout.is_notation or layout.name == request.layout]
     groups, hints, is_published = _claimed(grid, words, request, layouts)
     parts = {j for group in groups for j in (*group.columns, *group.aside)}
     aside = sorted({j for group in groups for j in group.aside})
@@ -68,7 +76,7 @@ def read_wide(sheet: Sheet, request: Request, layouts: Sequence[WideLayout]) -> 
     )
     found = grid.read(measured, parts, numerals, request.ambiguous, lambda i, j: where(i, header[j]))
     points = {j: values for j, values in found.items() if not isinstance(values, Bins)}
-    _check_last_row(sheet, units, points, (*TOTALS, "all") if is_published else TOTALS)
+    _check_last_row(sheet, units, points, _PUBLISHED_TOTALS if is_published else TOTALS)
 
     def numbers(columns: Sequence[int]) -> Floats:
         return np.array([points[j] for j in columns]).reshape(len(columns), len(units)).T
@@ -85,24 +93,41 @@ def read_wide(sheet: Sheet, request: Request, layouts: Sequence[WideLayout]) -> 
     cell, weight = np.arange(len(units)), np.ones(len(units))
     for j, values in found.items():
         if isinstance(values, Bins):
-            variables[j] = Variable(header[j], values, "a distribution in each cell")
+            holds_objects = sheet.columns[j].dtype == typed.CELLS
+            variables[j] = Variable(header[j], values, "a distribution in each cell", holds_objects)
         elif j not in parts:
             variables[j] = Variable(header[j], Bins(cell, values, values, weight), "points")
     notes = [naming.named_by(sheet, named)]
     if aside:
         notes.append(f"Kept as annotations: {listed([header[j] for j in aside], 4)}.")
-    notes += [hint.text for hint in hints if not hint.asks][:1]
+    if is_saved:
+        notes.append(saved.NOTE)
+    hint_text = next((hint.text for hint in hints if not hint.asks), None)
     annotated = {*request.labels, *words, *aside, *(named if len(named) > 1 else ())}
     annotations = {
         header[j].removeprefix(LABEL_PREFIX): sheet.text(j).fill_null("").to_list() for j in sorted(annotated)
     }
     are_distinct = bulk.all_differ(names.to_frame())
     in_order = [variables[j] for j in sorted(variables)]
-    return Contents(in_order, units, annotations, notes, question, are_distinct)
+    return Contents(in_order, units, annotations, notes, question, are_distinct, hint_text)
 
 
 def _are_numbers(header: list[str]) -> bool:
     return pl.Series(header).cast(pl.Float64, strict=False).null_count() == 0
+
+
+def _columns_of_numbers(grid: Grid, words: set[int]) -> dict[int, str]:
+    excluded = grid.distributions() | words
+    return {j: grid.sheet.header[j] for j in grid.columns if j not in excluded}
+
+
+def _is_saved_table(grid: Grid, words: set[int], request: Request, layouts: Sequence[WideLayout]) -> bool:
+    """Whether `write` may have saved this, with points under names that a layout would claim."""
+    return (
+        saved.has_saved_shape(grid.sheet, request)
+        and names_distributions(Header(_columns_of_numbers(grid, words)), layouts)
+        and saved.has_saved_cells(grid)
+    )
 
 
 def _claimed(
@@ -110,19 +135,8 @@ def _claimed(
 ) -> tuple[list[Group], list[Hint], bool]:
     """The groups and the hints, and whether a group has a layout of published tables and not one of ours."""
     sheet = grid.sheet
-    notations = [layout for layout in layouts if layout.is_notation]
-    if request.layout in NOTATIONS:
-        layouts = notations
-    excluded = grid.distributions() | words
-    free = {j: sheet.header[j] for j in grid.columns if j not in excluded}
-    if _may_be_saved(sheet, request) and names_distributions(Header(dict(free)), layouts) and _is_saved(grid):
-        warnings.warn(
-            f"{sheet.origin} is just as modalopt.write once saved a table, so each column is one variable. If "
-            f"its headers name bins or percentiles, set {pasted(layout='wide')}.",
-            stacklevel=2,
-        )
-        layouts = notations
-    if layouts is not notations and words:
+    free = _columns_of_numbers(grid, words)
+    if words and any(layout.name not in NOTATIONS for layout in layouts):
         free = dict(sorted((free | {j: sheet.header[j] for j in words & grid.withheld()}).items()))
     found = claims(Header(free, request, sheet.origin, sheet.separator), layouts)
     used = [layout for layout, claim in found if isinstance(claim, Group)]
@@ -133,7 +147,7 @@ def _claimed(
         )
     groups = [claim for _, claim in found if isinstance(claim, Group)]
     hints = [claim for _, claim in found if isinstance(claim, Hint)]
-    return groups, hints, not all(layout.is_notation for layout in used)
+    return groups, hints, any(layout.name not in NOTATIONS for layout in used)
 
 
 def names_distributions(header: Header, layouts: Sequence[WideLayout]) -> bool:
@@ -145,32 +159,6 @@ def names_distributions(header: Header, layouts: Sequence[WideLayout]) -> bool:
     return any(not layout.is_notation and (isinstance(claim, Group) or claim.asks) for layout, claim in found)
 
 
-def _may_be_saved(sheet: Sheet, request: Request) -> bool:
-    """Whether the sheet starts as a saved table does, and no option speaks of distributions."""
-    is_our_container = sheet.verbatim or sheet.separator in (",", "\t")
-    return (
-        sheet.header[0] == "unit"
-        and is_our_container
-        and request.layout is None
-        and not request.ends.are_given
-    )
-
-
-def _is_saved(grid: Grid) -> bool:
-    """Whether every cell is text as `write` gives it: in brackets, or a float as Polars prints one.
-
-    `write` puts points in brackets where their names could be misread, but files without those must open too.
-    """
-    for column in (grid.sheet.columns[j] for j in grid.columns):
-        if column.dtype not in (pl.String, pl.Categorical):
-            return False
-        texts = column.cast(pl.String)
-        is_point = texts == texts.cast(pl.Float64, strict=False).cast(pl.String)
-        if not (is_point | texts.str.contains(r"^[\[{]")).fill_null(False).all():
-            return False
-    return True
-
-
 def _units_of_published(
     sheet: Sheet, request: Request, named: list[int], words: list[int], parts: set[int]
 ) -> tuple[list[int], str | None]:
@@ -180,7 +168,8 @@ def _units_of_published(
         return named, None
     before = (j for j in range(min(parts)) if j not in request.labels)
     others = (j for j in before if naming.is_key(sheet.header[j], sheet.columns[j], j < request.index))
-    keys = naming.telling_apart(sheet, pl.DataFrame(), [*named, *sorted({*others, *words}.difference(named))])
+    filled = [j for j in sorted({*others, *words}.difference(named)) if not sheet.text(j).has_nulls()]
+    keys = naming.telling_apart(sheet, pl.DataFrame(), [*named, *filled])
     if not keys:
         first = sheet.columns[0]
         may_be_names = not named and 0 not in {*parts, *request.labels} and first.n_unique() == len(first) > 1

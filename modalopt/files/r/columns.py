@@ -134,9 +134,4 @@ def _of_breaks(breaks: RObject, weights: RObject) -> RawBins:
         raise InputError(
             f"The histogram has {len(breaks)} breaks and {len(weights)} weights. Give one weight per bin."
         )
-    if len(falling := np.flatnonzero(lower > upper)):
-        raise InputError(
-            f"The histogram's breaks fall from {lower[falling[0]]:.15g} to {upper[falling[0]]:.15g}, so one of "
-            "them is wrong. Correct it in R, or remove the unit, and save the table again."
-        )
     return RawBins(lower, upper, weights.numbers())

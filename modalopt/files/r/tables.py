@@ -8,9 +8,11 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from modalopt.data.listing import listed
+from modalopt.data.options import pasted
 from modalopt.data.table import place
 from modalopt.files import typed
-from modalopt.files.names import LABEL_PREFIX, listed, matches
+from modalopt.files.names import LABEL_PREFIX, matches
 from modalopt.files.r import columns, objects
 from modalopt.files.r.objects import RObject
 from modalopt_solvers.errors import InputError
@@ -75,8 +77,9 @@ def _chosen(tables: dict[str, RObject], name: str | None, path: Path) -> str:
             key for key in tables if key.partition("$")[2] == name
         ]
     if len(candidates) != 1:
+        example = pasted(sheet=(candidates or list(tables))[0])
         raise InputError(
-            f"{path} holds the tables {listed(list(tables), 20)}. Set the option sheet to one of them."
+            f"{path} holds the tables {listed(list(tables), 20)}. Name one, as with the option {example}."
         )
     return candidates[0]
 
@@ -172,19 +175,10 @@ def _converted(
             )
         header.append(title)
         found.append(column)
-    header = _with_sides_spelled_out(header)
     if not found or (_only_count(units) and not always_named and _may_name_units(header, found[0])):
         return header, found
     names = pl.Series(units, dtype=pl.String) if units else pl.int_range(1, count + 1, eager=True)
     return ["", *header], [names, *found]
-
-
-def _with_sides_spelled_out(header: list[str]) -> list[str]:
-    """dataSDA calls the bounds of an interval `x_l` and `x_u`."""
-    stems = {name.removesuffix("_l") for name in header if name.endswith("_l")}
-    paired = stems & {name.removesuffix("_u") for name in header if name.endswith("_u")}
-    renamed = {f"{stem}_{side[0]}": f"{stem}_{side}" for stem in paired for side in ("lower", "upper")}
-    return [renamed.get(name, name) for name in header]
 
 
 def _only_count(row_names: list[str]) -> bool:

@@ -208,6 +208,9 @@ def test_a_published_histogram_with_a_wrong_break(public_data, tmp_path):
     path = public_data / "r" / "hardwoodBrito.rda"
     with pytest.raises(InputError, match=r"Unit 'FRAXINUS', variable 'ANNT'.*fall from 22\.7 to 14\.4"):
         mo.read(path)
+    others = mo.read(path, drop_incomplete=True)
+    assert len(others.units) == 4
+    assert "runs backwards: 'FRAXINUS'" in others.reading
     wrong, right = (struct.pack(">2d", 22.7, last) for last in (14.4, 24.4))
     (tmp_path / "a.rda").write_bytes(bz2.decompress(path.read_bytes()).replace(wrong, right))
     table = mo.read(tmp_path / "a.rda")

@@ -58,6 +58,8 @@ _NUMBERED = (
     (Style.QUANTILE, rf"{_NUMBER}%?{_GAP}quantile"),
     (Style.DECILE, rf"(?:decile{_GAP}|d){_NUMBER}"),
     (Style.DECILE, rf"{_NUMBER}{_ORDINAL}{_GAP}decile"),
+    (Style.PERCENTILE, rf"p{_NUMBER}{_ORDINAL}"),
+    (Style.PERCENTILE, rf"{_NUMBER}% line"),  # As JMeter writes it.
     (Style.PERCENT, rf"{_NUMBER}(?: ?%|{_ORDINAL}|{_GAP}pct)"),
     (Style.PERCENT, rf"^X{_NUMBER}\.$"),  # What R's `make.names` leaves of `25%`.
     (Style.P, rf"(?:p|pc|pct|perc){_GAP}{_NUMBER}"),
