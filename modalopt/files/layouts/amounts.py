@@ -1,6 +1,6 @@
 """Counts, shares and percentiles as published tables print them: with signs of percent, currency or secrecy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -69,6 +69,17 @@ def empty_as_missing(weights: Floats, request: Request, place: Place) -> Floats:
     weights = weights.copy()
     weights[empty] = np.nan
     return weights
+
+
+def check_last_row(sheet: Sheet, unit: str, columns: Iterable[Floats], totals: Sequence[str]) -> None:
+    """Refuse a closing row of sums. `unit` is that row's name, and `totals` are the names of such rows."""
+    if len(sheet.rows) < 3 or unit.casefold() not in totals:
+        return
+    for values in columns:
+        if values[-1] != 0 and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3, atol=0):
+            raise InputError(
+                f"{sheet.row(len(values) - 1)}: {unit!r} is the sum of the rows above. Delete the row."
+            )
 
 
 def _is_text(sheet: Sheet, j: int) -> bool:

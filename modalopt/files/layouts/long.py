@@ -10,7 +10,7 @@ from modalopt.data.options import pasted
 from modalopt.data.table import place
 from modalopt.files import bulk
 from modalopt.files.assembly import Contents, Variable, positions_by_code
-from modalopt.files.layouts.amounts import check_one_scale, undecorated
+from modalopt.files.layouts.amounts import check_last_row, check_one_scale, undecorated
 from modalopt.files.layouts.roles import Match, Rows, Table
 from modalopt.files.layouts.units import (
     encode,
@@ -21,7 +21,7 @@ from modalopt.files.layouts.units import (
     unit_names,
     unit_question,
 )
-from modalopt.files.names import LABEL_PREFIX, matches
+from modalopt.files.names import LABEL_PREFIX, TOTALS, matches
 from modalopt.files.parquet import PANDAS_INDEX
 from modalopt_solvers.arrays import Ints
 from modalopt_solvers.errors import InputError
@@ -56,6 +56,8 @@ def read_long(table: Table, match: Match) -> Contents:
     numbers = dict(zip(asked, sheet.numbers(asked, names, request.decimal, where), strict=True))
     positions = [numbers[j] for j in match.positions] if match.codes is None else [match.codes]
     measures = {header[j]: numbers[j] for j in match.measures} or {"": np.ones(len(unit))}
+    if not match.is_own_form and match.measures:
+        check_last_row(sheet, units[unit[-1]], [numbers[j] for j in match.measures], TOTALS)
     notes = [named_by(sheet, named), *match.notes]
     annotations = _annotations(
         table, unit, units, [*used, *variable_column, *(named if len(named) == 1 else ())]

@@ -102,10 +102,12 @@ def unit_question(sheet: Sheet, columns: Sequence[int]) -> str:
 def holds_whole_numbers(column: pl.Series) -> bool:
     if column.dtype == typed.CELLS:
         return False
-    return (
-        column.dtype.is_integer()
-        or as_text(column).str.strip_chars().cast(pl.Int128, strict=False).null_count() == 0
-    )
+    if column.dtype.is_integer():
+        return True
+    texts = as_text(column).str.strip_chars()
+    if texts.head(1).str.ends_with(".0").any():  # As pandas writes whole numbers that were once floats.
+        texts = texts.str.strip_suffix(".0")
+    return texts.cast(pl.Int128, strict=False).null_count() == 0
 
 
 def holds_words(column: pl.Series) -> bool:

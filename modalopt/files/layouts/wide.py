@@ -14,7 +14,7 @@ from modalopt.files import bulk, typed
 from modalopt.files.assembly import Contents, Variable
 from modalopt.files.layouts import saved
 from modalopt.files.layouts import units as naming
-from modalopt.files.layouts.amounts import check_one_scale, undecorated
+from modalopt.files.layouts.amounts import check_last_row, check_one_scale, undecorated
 from modalopt.files.layouts.grid import Grid
 from modalopt.files.layouts.groups import Group, Header, Hint, WideLayout, claims
 from modalopt.files.layouts.request import Request
@@ -40,9 +40,11 @@ def read_wide(sheet: Sheet, request: Request, layouts: Sequence[WideLayout]) -> 
         sheet, [j for j, name in enumerate(header) if name and j not in named and j not in request.labels]
     )
     words = grid.words()
+    if request.units and 0 in grid.columns and header[0].casefold() in naming.ROW_NAMES:
+        words.add(0)  # Other columns name the units, and row numbers are no variable.
     is_saved = _is_saved_table(grid, words, request, layouts)
     if is_saved:
-        warnings.warn(f"{sheet.origin}: {saved.NOTE}", stacklevel=2)
+        warnings.warn(f"{sheet.origin}: {saved.NOTE}", stacklevel=4)  # The caller of `read`.
         layouts = [layout for layout in layouts if layout.is_notation]
     elif request.layout in NOTATIONS:
         layouts = [layout for layout in layouts if layout.is_notation or layout.name == request.layout]
@@ -76,7 +78,7 @@ def read_wide(sheet: Sheet, request: Request, layouts: Sequence[WideLayout]) -> 
     )
     found = grid.read(measured, parts, numerals, request.ambiguous, lambda i, j: where(i, header[j]))
     points = {j: values for j, values in found.items() if not isinstance(values, Bins)}
-    _check_last_row(sheet, units, points, _PUBLISHED_TOTALS if is_published else TOTALS)
+    check_last_row(sheet, units[-1], points.values(), _PUBLISHED_TOTALS if is_published else TOTALS)
 
     def numbers(columns: Sequence[int]) -> Floats:
         return np.array([points[j] for j in columns]).reshape(len(columns), len(units)).T
@@ -178,12 +180,3 @@ def _units_of_published(
         return named, None
     is_only_choice = len(keys) == 1 and not named and keys == words
     return keys, None if is_only_choice else naming.unit_question(sheet, keys)
-
-
-def _check_last_row(sheet: Sheet, units: list[str], points: dict[int, Floats], totals: Sequence[str]) -> None:
-    if len(units) > 2 and units[-1].casefold() in totals:
-        for values in points.values():
-            if values[-1] != 0 and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3, atol=0):
-                raise InputError(
-                    f"{sheet.row(len(units) - 1)}: {units[-1]!r} is the sum of the rows above. Delete the row."
-                )

@@ -183,3 +183,29 @@ def test_a_remedy_keeps_the_labels_that_were_given(saved):
     with pytest.raises(InputError) as caught:
         mo.read(saved("town,area,0-4,5-9,Total / a,7,10,20,900"), labels="area")
     assert remedies(str(caught.value))[0][0] == {"labels": ["area", "Total"]}
+
+
+def test_bands_whose_dashes_became_spaces(saved):
+    table = mo.read(saved("town,0 4,5 9,10+ / a,1,2,3"), bounds=(0, 20))
+    assert table[0, 0] == Distribution.histogram([0, 5, 10, 20], [1, 2, 3])
+
+
+def test_quartiles_beside_one_extreme(saved):
+    table = mo.read(saved("job,min,q1,median,q3 / a,1,2,3,5"), bounds=(None, 9))
+    assert table[0, 0] == Distribution.histogram([1, 2, 3, 5, 9], [1] * 4)
+
+
+def test_codes_and_row_numbers_are_no_variables(saved):
+    assert mo.read(saved("station,x / 501.0,1 / 502.0,2")).variables == ("x",)
+    assert mo.read(saved("rownames,town,x / 1,a,5 / 2,b,7"), unit="town").variables == ("x",)
+
+
+def test_a_closing_total_of_a_long_table(saved):
+    with pytest.raises(InputError, match="row 5: 'Total' is the sum"):
+        mo.read(saved("book,value,count / A,1,5 / A,2,9 / B,1,1 / Total,4,15"))
+
+
+@pytest.mark.parametrize("title", ["Patients", "Patients;;;;", "Source;clinic\nYear;2020\n"])
+def test_a_title_above_marked_columns(tmp_path, title):
+    (tmp_path / "a.csv").write_text(f"{title}\n$C;age;$I;pulse;pulse\nA;$C;41;$I;60;80\nB;$C;35;$I;55;72\n")
+    assert mo.read(tmp_path / "a.csv")["B", "pulse"] == Distribution.interval(55, 72)

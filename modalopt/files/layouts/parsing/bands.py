@@ -15,7 +15,7 @@ class Form(Enum):
     RANGE = auto()
     """`5-9` or `5 to 9`."""
     JOINED = auto()
-    """`5_9`, or R's `X5.9`, which may as well be an ordinary name."""
+    """`5_9`, `5 9`, or R's `X5.9`, which may as well be an ordinary name."""
     INTERVAL = auto()
     """`(5, 10]`, whose numbers are written as programs write them."""
     OPEN = auto()
@@ -102,7 +102,7 @@ _INTERVAL, _RANGE, _JOINED, _BEFORE, _AFTER, _SINGLE = (
         rf"(?:(?:{_AT_LEAST}|{_any_of('from|between|von|de')}|(?P<over>{_OVER})){_GAP})?(?P<low>{_AMOUNT}){_UNIT}"
         rf"(?:(?:\s*|{_GAP})(?:{_TO})|\s*(?:<=?|≤)\s*{_LETTER}+|(?={_GAP}(?:{_UNDER}|{_AT_MOST})))"
         rf"{_GAP}(?:(?P<under>(?!<=|less than or)(?:{_UNDER}))|{_AT_MOST})?{_GAP}(?P<high>{_AMOUNT})",
-        rf"(?P<low>{_AMOUNT})\t(?P<high>{_AMOUNT})",
+        rf"(?P<low>{_AMOUNT})[\t ](?P<high>{_AMOUNT})",
         rf"(?:(?P<at_most>{_AT_MOST})|(?P<at_least>{_AT_LEAST})|(?P<under>{_UNDER})|{_OVER})"
         rf"[\s.=]*+(?P<edge>{_AMOUNT}|\+?inf(?!{_LETTER}))",
         rf"(?P<edge>{_AMOUNT}){_UNIT}{_GAP}(?:(?P<downward>{_DOWNWARD})|{_UPWARD})",

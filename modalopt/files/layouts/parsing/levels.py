@@ -159,7 +159,8 @@ def _certainty(labels: Sequence[Level], levels: list[float]) -> Certainty:
     if styles == {Style.DECILE} or (styles == {Style.Q} and counted[-1] in range(1, _QUARTILES + 1)):
         if any(level == 1 for _, level in numbered):  # Four quarters, or ten tenths of a population.
             return Certainty.DOUBTFUL if counted[0] == 0 else Certainty.UNLIKELY
-        is_symmetric = sorted(levels) == sorted(round(1 - level, 12) for level in levels)
+        inner = [level for level in levels if 0 < level < 1]
+        is_symmetric = sorted(inner) == sorted(round(1 - level, 12) for level in inner)
         if not is_symmetric:
             return Certainty.UNLIKELY
         return Certainty.PLAIN if fixed else Certainty.DOUBTFUL
