@@ -8,6 +8,7 @@ import pytest
 import modalopt as mo
 
 SAVED = Path(__file__).with_name("saved")
+LABELLING_MODELS = sorted([*SAVED.glob("model-*-discriminant.npz"), *SAVED.glob("model-*-kmeans.npz")])
 VALUES = {
     "directions": 5,
     "faces": 5,
@@ -54,14 +55,14 @@ def test_a_released_model_is_confirmed_by_its_certificate():
     assert not mo.verify(SAVED / "certificate-1-consecutive.npz", *data_of("bundle"), model=model).valid
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("model-*.npz")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", LABELLING_MODELS, ids=lambda path: path.stem)
 def test_models(path):
     table = mo.read(SAVED / "table-1.csv")
     predicted = mo.load_model(path).predict(table)
     assert len(set(predicted)) == len(set(zip(predicted, table.annotations["class"], strict=True))) == 3
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("model-*.npz")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", LABELLING_MODELS, ids=lambda path: path.stem)
 def test_models_know_that_they_were_fitted_on_distributions(path):
     model, points = mo.load_model(path), mo.ModalTable.from_points([[2, 2], [12, 12], [22, 22]])
     with pytest.raises(mo.InputError, match="allow_points"):
@@ -89,3 +90,13 @@ def test_tables(path):
     assert table.shape == (12, 2) and table.units[:2] == ("=1+1", "007")
     assert table.annotations["class"] == tuple("abc" * 4)
     assert np.array_equal(table[11, "x2"].upper, [22, 25]) and table == mo.read(SAVED / "table-1.csv")
+
+
+def test_a_saved_regression():
+    model = mo.load_model(SAVED / "model-2-regression.npz")
+    table = mo.read(SAVED / "table-1.csv")
+    assert (model.variables, model.response, model.recipe.values) == (("x2",), "x1", ("x2",))
+    means = table.select(variables=["x2"]).columns[0].means()
+    assert model.predict(table).columns[0].means() == pytest.approx(0.2024819 + 0.94611553 * means)
+    with pytest.raises(mo.InputError, match="allow_points"):
+        model.predict(mo.ModalTable.from_points([[2, 2]]))

@@ -1,9 +1,9 @@
 """A fitted classifier: discriminant functions, their class barycenters, and the rule that combines them."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -12,13 +12,34 @@ from modalopt.data.packing import pack, unpack
 from modalopt.data.points import is_points
 from modalopt.data.recipe import Recipe
 from modalopt.data.table import ModalTable
-from modalopt.fitted.model import FittedModel, restore_recipe
-from modalopt.geometry.prototypes import squared_distances
+from modalopt.fitted.model import (
+    Arrays,
+    FittedModel,
+    Header,
+    restore_fitted_on_points,
+    restore_numbers,
+    restore_recipe,
+    restore_variables,
+)
+from modalopt.geometry.prototypes import group_barycenters, squared_distances
 from modalopt.geometry.scatter import score
-from modalopt_solvers import archive
-from modalopt_solvers.arrays import Array, Floats, Ints, as_finite
+from modalopt_solvers.arrays import Array, Floats, Ints
 
 STRATEGIES = ("single", "ovo", "ova", "cldf")
+
+Groups = Sequence[Sequence[int]]
+"""The sets of class codes that a function tells apart."""
+
+LEFT_OUT = -1
+"""In `Function.groups`, and so in saved files, a class that the function does not concern."""
+PERFECT_IMPORTANCE = 1e12
+"""A function that separates its classes perfectly outweighs the others, which then only break its ties."""
+NEGLIGIBLE_RATIO = 1e-12
+"""A consecutive function's ratio is only rounding below this share of the first one's, or of 1."""
+EQUAL_DISTANCES = 1e-13
+"""Two squared distances within this share differ by rounding alone, so a function casts no vote."""
+TIED_DECISIONS = 1e-14
+"""Classes whose decisions are within this share of the best differ from it by rounding alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,111 +49,191 @@ class Function:
     a: Floats
     b: Floats
     groups: Ints
-    """For each class, its cell in `barycenters`, or -1 if the function does not concern it."""
+    """For each class, its cell in `barycenters`, or `LEFT_OUT`."""
     barycenters: Column
     importance: float
-    """1, or large for a function that separates its classes perfectly and so should outweigh the others."""
+    """1, or `PERFECT_IMPORTANCE`."""
+
+    @classmethod
+    def of(
+        cls, table: ModalTable, codes: Ints, groups: Groups, x: Floats | None, unbounded: bool, centre: Floats
+    ) -> Self:
+        """The function of a solution x = (a, b) between these groups, with the barycenters of its scores."""
+        group_of_class = np.full(codes.max() + 1, LEFT_OUT)
+        for position, group in enumerate(groups):
+            group_of_class[list(group)] = position
+        group_of_unit = group_of_class[codes]
+        concerned = group_of_unit != LEFT_OUT
+        if not concerned.all():
+            table = table.select(concerned)
+        if x is None:
+            x = np.zeros(2 * len(centre))
+        a, b = np.split(x * np.sqrt(len(table)), 2)
+        barycenters = group_barycenters(score(table, a, b, centre), group_of_unit[concerned])
+        return cls(a, b, group_of_class, barycenters, PERFECT_IMPORTANCE if unbounded else 1)
+
+
+def separates(ratio: float, first: float) -> bool:
+    """Whether a consecutive function of this ratio is of use, after a first one of that ratio."""
+    return ratio > NEGLIGIBLE_RATIO * min(max(first, 0), 1)
+
+
+def useful_count(ratios: Sequence[float]) -> int:
+    """How many consecutive functions of these ratios a classifier uses. It always has the first."""
+    return max(1, sum(separates(ratio, ratios[0]) for ratio in ratios))
 
 
 @dataclass(frozen=True, eq=False)
 class Classifier(FittedModel):
-    """Its methods take a table or, if it has a `recipe`, raw rows. See `FittedModel.units_of`."""
+    """A fitted classifier, which gives a unit the class whose barycenter is nearest to its scores.
+
+    It is the `model_` of a `WassersteinDiscriminant`.
+
+    Attributes
+    ----------
+    strategy : {"single", "ovo", "ova", "cldf"}
+        How the functions are combined.
+    variables : tuple of str
+        The p variables that new data must have.
+    classes : ndarray
+        The sorted labels.
+    centre : ndarray of shape (p,)
+        What is subtracted from the variables before they are scored.
+    functions : tuple of Function
+        Each has the coefficients `a` and `b`, and the `barycenters` of its classes' scores.
+    seed : int
+        The seed that breaks ties.
+    recipe : Recipe or None
+        How the table was made from raw rows.
+    fitted_on_points : bool
+        Whether every cell of the table was a single number.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [1], [10], [11]])
+    >>> model = mo.WassersteinDiscriminant().fit(table, ["low", "low", "high", "high"]).model_
+    >>> model.predict(mo.ModalTable.from_points([[2], [9]])).tolist()
+    ['low', 'high']
+    """
+
+    kind: ClassVar[str] = "discriminant"
 
     strategy: str
     variables: tuple[str, ...]
     classes: Array
     centre: Floats
-    """Subtracted from the variables before they are scored."""
     functions: tuple[Function, ...]
     seed: int
     recipe: Recipe | None = None
     fitted_on_points: bool = False
 
     def transform(self, table: object, *, allow_points: bool = False) -> ModalTable:
-        """Each unit's score distributions, one variable per function."""
+        """Each unit's score distributions, one variable per function. The arguments are those of `predict`."""
         table = self.units_of(table, allow_points=allow_points)
         scores = tuple(score(table, function.a, function.b, self.centre) for function in self.functions)
         names = tuple(f"score{i + 1}" for i in range(len(scores)))
         return ModalTable(scores, table.units, names, table.annotations, origins=table.origins)
 
     def decision(self, table: object, *, allow_points: bool = False) -> Floats:
-        """Of shape (n, classes). A unit goes to the class with the largest entry."""
+        """Of shape (n, classes), and largest for a unit's class. The arguments are those of `predict`."""
         scored = self.transform(table, allow_points=allow_points)
-        total, votes = np.zeros((2, len(scored), len(self.classes)))
+        total = np.zeros((len(scored), len(self.classes)))
+        votes = np.zeros(total.shape)
         for function, scores in zip(self.functions, scored.columns, strict=True):
             distances = squared_distances([scores], [function.barycenters]) * function.importance
             if self.strategy in ("single", "cldf"):
                 total -= distances[:, function.groups]
                 continue
-            margin = distances[:, 1] - distances[:, 0]
-            margin[np.abs(margin) <= 1e-13 * distances[:, 0]] = 0
-            for side, sign in ((0, 1), (1, -1)) if self.strategy == "ovo" else ((0, 1),):
-                total[:, function.groups == side] += sign * margin[:, None]
-                votes[:, function.groups == side] += sign * np.sign(margin)[:, None]
-        return votes + np.arctan(total) / np.pi if self.strategy == "ovo" else total
+            margin = _margin_of_first(distances)
+            first, second = function.groups == 0, function.groups == 1
+            total[:, first] += margin
+            if self.strategy == "ovo":
+                total[:, second] -= margin
+                votes[:, first] += np.sign(margin)
+                votes[:, second] -= np.sign(margin)
+        if self.strategy == "ovo":
+            # The margins count for less than half a vote, so they only break ties.
+            return votes + np.arctan(total) / np.pi
+        return total
 
     def predict(self, table: object, *, allow_points: bool = False) -> Array:
-        """The class of each unit. Ties are drawn from the seed and the unit's own cells, wherever it stands."""
+        """Predict the class of each unit.
+
+        Ties are broken at random. The choice depends on `seed`, not on the order of the units.
+
+        Parameters
+        ----------
+        table : ModalTable or raw rows
+            The new data. Raw rows need a `recipe`.
+        allow_points : bool, default False
+            Accept a table of single numbers, although the model was fitted on distributions.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            One of `classes` for each unit.
+        """
         table = self.units_of(table, allow_points=allow_points)
         decision = self.decision(table, allow_points=True)
+        chosen = decision.argmax(axis=1)
         best = decision.max(axis=1, keepdims=True)
-        tied, chosen = decision >= best - 1e-14 * np.abs(best), decision.argmax(axis=1)
+        tied = decision >= best - TIED_DECISIONS * np.abs(best)
         columns = table.select(variables=sorted(self.variables)).columns
         for unit in np.flatnonzero(tied.sum(axis=1) > 1):
-            cells = hashlib.sha256(str(self.seed).encode())
-            for column in columns:
-                cells.update(column.upper[column.starts[unit] : column.starts[unit + 1]].tobytes())
-            options = np.flatnonzero(tied[unit])
-            chosen[unit] = options[int.from_bytes(cells.digest()) % len(options)]
+            candidates = np.flatnonzero(tied[unit])
+            chosen[unit] = candidates[self._draw(columns, unit) % len(candidates)]
         labels: Array = self.classes[chosen]
         return labels
 
-    def save(self, path: archive.PathLike) -> None:
-        """Write one self-contained .npz file, atomically."""
-        header = {
-            "kind": "discriminant",
-            "strategy": self.strategy,
-            "variables": self.variables,
-            "seed": self.seed,
-            "fitted_on_points": self.fitted_on_points,
-        }
+    def _draw(self, columns: Sequence[Column], unit: np.integer) -> int:
+        """A random number that depends only on the seed and on the unit's cells."""
+        digest = hashlib.sha256(str(self.seed).encode())
+        for column in columns:
+            digest.update(column.upper[column.starts[unit] : column.starts[unit + 1]].tobytes())
+        return int.from_bytes(digest.digest())
+
+    def stored(self) -> tuple[Header, Arrays]:
+        header = {"strategy": self.strategy, "seed": self.seed, "fitted_on_points": self.fitted_on_points}
         arrays = {
-            name: np.array([getattr(f, name) for f in self.functions])
-            for name in ("a", "b", "groups", "importance")
+            "a": np.array([function.a for function in self.functions]),
+            "b": np.array([function.b for function in self.functions]),
+            "groups": np.array([function.groups for function in self.functions]),
+            "importance": np.array([function.importance for function in self.functions]),
+            "classes": self.classes,
+            "centre": self.centre,
         }
-        arrays |= {"classes": self.classes, "centre": self.centre} | pack(
-            [f.barycenters for f in self.functions]
-        )
-        self._write(path, header, arrays)
+        return header, arrays | pack([function.barycenters for function in self.functions])
 
     @classmethod
-    def restore(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
-        """From what `save` wrote. Damage raises KeyError, TypeError or ValueError."""
-        variables, strategy, classes = (
-            tuple(map(str, header["variables"])),
-            header["strategy"],
-            arrays["classes"],
-        )
-        a, b, weights, centre = (as_finite(arrays[name], name) for name in ("a", "b", "importance", "centre"))
-        groups, count = arrays["groups"], len(weights)
-        shapes = [(count, len(variables))] * 2 + [
-            (count,),
-            (len(variables),),
-            (count, len(classes)),
-            (len(classes),),
-        ]
-        if (
-            strategy not in STRATEGIES
-            or [array.shape for array in (a, b, weights, centre, groups, classes)] != shapes
-        ):
+    def restore(cls, header: Header, arrays: Arrays) -> Self:
+        variables = restore_variables(header)
+        classes, groups = arrays["classes"], arrays["groups"]
+        count, p = len(groups), len(variables)
+        if header["strategy"] not in STRATEGIES or classes.ndim != 1 or groups.shape != (count, len(classes)):
             raise ValueError("its arrays do not fit its header")
-        if groups.dtype != np.int64 or groups.min() < -1 or groups.max(axis=1).min() < 1:
+        if groups.dtype != np.int64 or groups.min() < LEFT_OUT or groups.max(axis=1).min() < 1:
             raise ValueError("a function has fewer than two classes")
+        a = restore_numbers(arrays, "a", count, p)
+        b = restore_numbers(arrays, "b", count, p)
+        importance = restore_numbers(arrays, "importance", count)
         barycenters = unpack(arrays, (groups.max(axis=1) + 1).tolist())
         # Version 1 does not say what it was fitted on, but only the scores of points are points.
-        on_points = is_points(barycenters) if header["version"] == 1 else header["fitted_on_points"]
-        if not isinstance(on_points, bool):
-            raise ValueError("it does not say what it was fitted on")
-        functions = tuple(map(Function, a, b, groups, barycenters, weights))
-        recipe = restore_recipe(header, variables)
-        return cls(strategy, variables, classes, centre, functions, int(header["seed"]), recipe, on_points)
+        on_points = is_points(barycenters) if header["version"] == 1 else restore_fitted_on_points(header)
+        return cls(
+            strategy=header["strategy"],
+            variables=variables,
+            classes=classes,
+            centre=restore_numbers(arrays, "centre", p),
+            functions=tuple(map(Function, a, b, groups, barycenters, importance)),
+            seed=int(header["seed"]),
+            recipe=restore_recipe(header),
+            fitted_on_points=on_points,
+        )
+
+
+def _margin_of_first(distances: Floats) -> Floats:
+    """How much nearer each unit is to the first of two groups than to the second, as a column."""
+    margin = distances[:, 1] - distances[:, 0]
+    margin[np.abs(margin) <= EQUAL_DISTANCES * distances[:, 0]] = 0
+    return margin[:, None]

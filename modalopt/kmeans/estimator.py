@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Cluster
 from modalopt.fitted.inputs import check_passes_on, fit_table, fitted_model, predict_table, seed_of
 from modalopt.kmeans.model import KMeansModel
 from modalopt.kmeans.problem import KMeansProblem
-from modalopt.kmeans.search import Partition, search
-from modalopt.kmeans.space import UnitSpace
+from modalopt.kmeans.search import search
+from modalopt.kmeans.space import Partition, UnitSpace
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.errors import InputError
 

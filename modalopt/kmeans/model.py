@@ -1,8 +1,7 @@
 """A fitted k-means model: prototypes under a metric."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -11,25 +10,56 @@ from modalopt.data.packing import pack, unpack
 from modalopt.data.points import is_points
 from modalopt.data.recipe import Recipe
 from modalopt.data.table import ModalTable
-from modalopt.fitted.model import FittedModel, restore_recipe
+from modalopt.fitted.model import (
+    Arrays,
+    FittedModel,
+    Header,
+    restore_numbers,
+    restore_recipe,
+    restore_variables,
+)
 from modalopt.geometry.distances import check_fits
 from modalopt.geometry.huygens import InertiaSplit
 from modalopt.geometry.metric import METRICS, Metric
 from modalopt.geometry.named import NamedArray, named
 from modalopt.geometry.prototypes import squared_distances
-from modalopt.kmeans.search import Partition
-from modalopt.kmeans.space import UnitSpace
-from modalopt_solvers import archive
-from modalopt_solvers.arrays import Array, Ints, as_finite
+from modalopt.kmeans.space import Partition, UnitSpace
+from modalopt_solvers.arrays import Ints
 from modalopt_solvers.parallel import in_threads
+
+BYTES_PER_BIN = 24
+"""A bin's two bounds and its weight."""
 
 
 @dataclass(frozen=True, eq=False)
 class KMeansModel(FittedModel):
-    """`prototypes` has one unit per cluster. `sizes` and `split` describe the table that was clustered.
+    """A fitted k-means model: one prototype for each cluster, under a metric.
 
-    Its methods take a table or, if it has a `recipe`, raw rows. See `FittedModel.units_of`.
+    It is the `model_` of a `WassersteinKMeans`.
+
+    Attributes
+    ----------
+    prototypes : ModalTable
+        The barycenters, with one unit for each of the k clusters.
+    metric : Metric
+        The metric, with the scales of the table that was clustered.
+    sizes : ndarray of shape (k,)
+        How many units of that table each cluster has.
+    split : InertiaSplit
+        That table's inertia within and between the clusters.
+    recipe : Recipe or None
+        How that table was made from raw rows.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> model = mo.WassersteinKMeans(2).fit(mo.ModalTable.from_points([[0], [1], [2], [11]])).model_
+    >>> clusters = model.predict(mo.ModalTable.from_points([[3], [9]]))
+    >>> model.sizes[clusters].tolist()
+    [3, 1]
     """
+
+    kind: ClassVar[str] = "kmeans"
 
     prototypes: ModalTable
     metric: Metric
@@ -39,55 +69,85 @@ class KMeansModel(FittedModel):
 
     @classmethod
     def of(cls, space: UnitSpace, partition: Partition) -> Self:
-        sizes, variables = np.bincount(partition.labels), space.table.variables
-        names = tuple(map(str, range(len(sizes)))), variables
+        """The model whose prototypes are the barycenters of a partition."""
+        table = space.table
+        sizes = np.bincount(partition.labels)
+        clusters = _cluster_names(len(sizes))
         split = InertiaSplit.of(
-            partition.centres, partition.scatters, sizes.astype(float), space.metric, names
+            partition.centres,
+            partition.scatters,
+            sizes.astype(float),
+            space.metric,
+            (clusters, table.variables),
         )
-        bins = in_threads(partition.centres.bins, range(len(variables)), space.table.nbytes / 24)
-        columns = tuple(Column(*arrays) for arrays in bins)
-        return cls(ModalTable(columns, *names), space.metric, sizes, split, space.table.recipe)
+        bins = in_threads(partition.centres.bins, range(len(table.variables)), table.nbytes / BYTES_PER_BIN)
+        prototypes = ModalTable(tuple(Column(*arrays) for arrays in bins), clusters, table.variables)
+        return cls(prototypes, space.metric, sizes, split, table.recipe)
 
     @property
     def variables(self) -> tuple[str, ...]:
+        """The variables that new data must have."""
         return self.prototypes.variables
 
     @property
     def fitted_on_points(self) -> bool:
-        """Only points have a barycenter that is a point."""
+        """Whether the table held single numbers. Only points have a barycenter that is a point."""
         return is_points(self.prototypes.columns)
 
     def transform(self, table: object, *, allow_points: bool = False) -> NamedArray:
-        """The distance from each unit to each prototype, (n, k). Variables are matched by name."""
+        """The distance from each unit to each prototype, (n, k). The arguments are those of `predict`."""
         table = self.units_of(table, allow_points=allow_points)
         check_fits(len(table), len(self.sizes))
         squares = squared_distances(table.columns, self.prototypes.columns, self.metric.root)
         return named(np.sqrt(squares), table.units, self.prototypes.units)
 
     def predict(self, table: object, *, allow_points: bool = False) -> Ints:
-        """The nearest prototype of each unit."""
-        labels: Ints = np.asarray(self.transform(table, allow_points=allow_points)).argmin(1)
+        """Find the nearest prototype of each unit.
+
+        Parameters
+        ----------
+        table : ModalTable or raw rows
+            The new data. Raw rows need a `recipe`.
+        allow_points : bool, default False
+            Accept a table of single numbers, although the model was fitted on distributions.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The clusters, from 0.
+        """
+        distances = np.asarray(self.transform(table, allow_points=allow_points))
+        labels: Ints = distances.argmin(axis=1)
         return labels
 
-    def save(self, path: archive.PathLike) -> None:
-        arrays = pack(self.prototypes.columns)
-        arrays |= {"root": self.metric.root, "sizes": self.sizes}
-        arrays |= {"by_cluster": self.split.by_cluster, "by_cell": self.split.by_cell}
-        header = {"kind": "kmeans", "metric": self.metric.name, "variables": self.variables}
-        self._write(path, header, arrays)
+    def stored(self) -> tuple[Header, Arrays]:
+        arrays = pack(self.prototypes.columns) | {
+            "root": self.metric.root,
+            "sizes": self.sizes,
+            "by_cluster": self.split.by_cluster,
+            "by_cell": self.split.by_cell,
+        }
+        return {"metric": self.metric.name}, arrays
 
     @classmethod
-    def restore(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
-        """From what `save` wrote. Damage raises KeyError, TypeError or ValueError."""
-        variables, k = tuple(map(str, header["variables"])), len(arrays["sizes"])
-        p, clusters, metric = len(variables), tuple(map(str, range(k))), header["metric"]
-        shapes: dict[str, tuple[int, ...]] = {"sizes": (k,), "by_cluster": (2, k)}
-        shapes |= {"by_cell": (2, k, p), "root": (p, p) if metric == "mahalanobis" else (p,)}
-        if metric not in METRICS or any(
-            as_finite(arrays[name], name).shape != shapes[name] for name in shapes
-        ):
-            raise ValueError("its arrays do not fit its header")
-        prototypes = ModalTable(unpack(arrays, [k] * p), clusters, variables)
-        split = InertiaSplit(clusters, variables, arrays["by_cluster"], arrays["by_cell"])
-        scale = Metric(metric, as_finite(arrays["root"], "root"))
-        return cls(prototypes, scale, arrays["sizes"], split, restore_recipe(header, variables))
+    def restore(cls, header: Header, arrays: Arrays) -> Self:
+        variables = restore_variables(header)
+        k, p = len(arrays["sizes"]), len(variables)
+        clusters = _cluster_names(k)
+        if header["metric"] not in METRICS:
+            raise ValueError(f"{header['metric']!r} is not a metric")
+        root_shape = (p, p) if header["metric"] == "mahalanobis" else (p,)
+        by_cluster = restore_numbers(arrays, "by_cluster", 2, k)
+        by_cell = restore_numbers(arrays, "by_cell", 2, k, p)
+        restore_numbers(arrays, "sizes", k)  # Only as a check, since the sizes stay whole numbers.
+        return cls(
+            prototypes=ModalTable(unpack(arrays, [k] * p), clusters, variables),
+            metric=Metric(header["metric"], restore_numbers(arrays, "root", *root_shape)),
+            sizes=arrays["sizes"],
+            split=InertiaSplit(clusters, variables, by_cluster, by_cell),
+            recipe=restore_recipe(header),
+        )
+
+
+def _cluster_names(k: int) -> tuple[str, ...]:
+    return tuple(map(str, range(k)))

@@ -2,36 +2,17 @@
 
 import math
 import time
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.curves.ragged import RaggedRows
-from modalopt.curves.rows import Rows
-from modalopt.kmeans.space import BLOCK_ENDS, UnitSpace
+from modalopt.kmeans.space import BLOCK_ENDS, Partition, UnitSpace
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.convex.flow import assign, size_bounds
 from modalopt_solvers.kmeans.local import lloyd
 from modalopt_solvers.kmeans.local.hartigan import joining_factor, leaving_factor
 from modalopt_solvers.kmeans.local.kernels import squared_distances
-
-
-@dataclass(frozen=True, eq=False)
-class Partition:
-    """Labels that use every cluster, with their exact inertia, barycenters and scatters."""
-
-    labels: Ints
-    inertia: float
-    centres: Rows
-    scatters: Floats
-    sweeps: int
-
-    @classmethod
-    def of(cls, space: UnitSpace, labels: Ints, sweeps: int = 0) -> Self:
-        centres, scatters = space.moments(labels)
-        return cls(labels, float(space.metric.trace(scatters).sum()), centres, scatters, sweeps)
 
 
 def search(

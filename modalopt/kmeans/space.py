@@ -1,16 +1,18 @@
-"""The units of a table as points of a Hilbert space."""
+"""The units of a table as points of a Hilbert space, and their partitions."""
 
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.curves.dense import DenseRows
-from modalopt.curves.ragged import RaggedRows
 from modalopt.curves.rows import Rows, rows_of
 from modalopt.data.table import ModalTable
 from modalopt.geometry.distances import check_fits
 from modalopt.geometry.metric import Metric
+from modalopt.geometry.prototypes import squared_distances
 from modalopt_solvers.arrays import EPS, Floats, Ints
 
 GRAM_LIMIT = 500
@@ -18,6 +20,9 @@ GRAM_LIMIT = 500
 
 BLOCK_ENDS = np.array([0.04, 0.2, 0.5])
 """Larger tables are projected on lines between these levels, counted from each end."""
+
+EIGENVALUE_ROUNDING = 4 * EPS
+"""An eigenvalue of the Gram matrix below this share of the largest is only rounding."""
 
 
 class UnitSpace:
@@ -39,17 +44,13 @@ class UnitSpace:
     def points(self) -> Floats:
         """The units as the rows of a matrix with few columns."""
         if isinstance(self.rows, DenseRows):
-            points = self.rows.points(self.metric.root)
-            varying = np.asarray(points.any(0))
-            varying[0] = True
-            return points if varying.all() else points.compress(varying, axis=1)
-        if isinstance(self.rows, RaggedRows) and not self.exact:
-            return self.rows.projection(self.rows.typical(), BLOCK_ENDS, self.metric.root)
-        gram = self.squared_distances() / -2
-        gram -= gram.mean(0)
-        values, vectors = np.linalg.eigh(gram - gram.mean(1)[:, None])
-        kept = values >= 4 * EPS * abs(values[-1])
-        return np.ascontiguousarray(vectors[:, kept] * np.sqrt(values[kept]))
+            return _without_zero_columns(self.rows.points(self.metric.root))
+        if self.exact:
+            return _embedding(self.squared_distances())
+        from modalopt.curves.ragged import RaggedRows  # It loads the compiler.
+
+        assert isinstance(self.rows, RaggedRows)
+        return self.rows.projection(self.rows.typical(), BLOCK_ENDS, self.metric.root)
 
     @cached_property
     def total_inertia(self) -> float:
@@ -63,8 +64,47 @@ class UnitSpace:
 
     def inertia(self, labels: ArrayLike) -> float:
         """The sum of squared distances from the units to the barycenters of their clusters."""
-        return float(self.metric.trace(self.moments(np.unique(labels, return_inverse=True)[1])[1]).sum())
+        _, codes = np.unique(labels, return_inverse=True)
+        return Partition.of(self, codes).inertia
 
     def moments(self, codes: Ints) -> tuple[Rows, Floats]:
         """The barycenter of each cluster, none empty, and the scatters that `metric.trace` takes."""
         return self.rows.moments(codes, np.ones(len(self)), self.metric.diagonal)
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Labels that use every cluster, with their exact inertia, barycenters and scatters."""
+
+    labels: Ints
+    inertia: float
+    centres: Rows
+    scatters: Floats
+    sweeps: int
+
+    @classmethod
+    def of(cls, space: UnitSpace, labels: Ints, sweeps: int = 0) -> Self:
+        centres, scatters = space.moments(labels)
+        return cls(labels, float(space.metric.trace(scatters).sum()), centres, scatters, sweeps)
+
+
+def prototype_costs(table: ModalTable, prototypes: ModalTable, metric: str) -> Floats:
+    """The squared distances, units by prototypes, in the metric that `table` fixes."""
+    check_fits(len(table), len(prototypes))
+    return squared_distances(table.columns, prototypes.columns, Metric.of(table, metric).root)
+
+
+def _without_zero_columns(points: Floats) -> Floats:
+    varying = np.asarray(points.any(axis=0))
+    varying[0] = True  # Identical units still need one coordinate.
+    return points if varying.all() else points.compress(varying, axis=1)
+
+
+def _embedding(squares: Floats) -> Floats:
+    """Points with these squared distances, by classical multidimensional scaling."""
+    gram = squares / -2
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1)[:, None]
+    values, vectors = np.linalg.eigh(gram)
+    kept = values >= EIGENVALUE_ROUNDING * abs(values[-1])
+    return np.ascontiguousarray(vectors[:, kept] * np.sqrt(values[kept]))

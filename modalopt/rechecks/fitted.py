@@ -22,8 +22,7 @@ from modalopt.geometry.prototypes import paired_squares
 from modalopt.geometry.scatter import cell_means
 from modalopt.kmeans.model import KMeansModel
 from modalopt.kmeans.recheck import KMeansAccount
-from modalopt.kmeans.search import Partition
-from modalopt.kmeans.space import UnitSpace
+from modalopt.kmeans.space import Partition, UnitSpace
 from modalopt.models import load_model
 from modalopt.rechecks.account import Account, with_variables
 from modalopt.rechecks.notes import distrusting
@@ -188,7 +187,7 @@ def _confirm_regression(
     x, means = _coefficients(verdict), cell_means(table).mean(axis=0)
     spreads, (a, b) = np.tile(_spreads(table), 2), np.split(x, 2)
     at_means = verdict.solution["intercept"] + (a - b) @ means
-    own_at_means = model.level + (model.a - model.b) @ (means - model.centres)
+    own_at_means = model.baseline + (model.a - model.b) @ (means - model.centres)
     difference = np.abs(np.r_[model.a, model.b] - x) @ spreads + abs(own_at_means - at_means)
     spread = np.sqrt(account.total / len(table))
     terms = x @ (spreads + np.tile(np.abs(means), 2)) + abs(at_means)

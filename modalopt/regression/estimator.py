@@ -11,8 +11,8 @@ from modalopt.fitted.inputs import beside, fit_table, fitted_model, has_names, p
 from modalopt.geometry.metric import unit_weights
 from modalopt.geometry.prototypes import paired_squares
 from modalopt.geometry.statistics import inertia
-from modalopt.regression.model import response_table
 from modalopt.regression.problem import RegressionProblem, explained_share
+from modalopt.regression.response import response_table
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.errors import InputError, ModaloptError
 

@@ -1,35 +1,74 @@
-"""A regression's response and predictors, and the fitted model that maps the one to the other."""
+"""A fitted regression, which maps the predictors' distributions to the response's."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from modalopt.data.column import Column
-from modalopt.data.labels import aligned_units, unit_numbers
 from modalopt.data.recipe import Recipe
-from modalopt.data.table import ModalTable, as_table
-from modalopt.fitted.model import FittedModel
-from modalopt.geometry.metric import variable_positions
+from modalopt.data.table import ModalTable
+from modalopt.fitted.model import (
+    Arrays,
+    FittedModel,
+    Header,
+    restore_fitted_on_points,
+    restore_numbers,
+    restore_recipe,
+    restore_variables,
+)
 from modalopt.geometry.scatter import score
 from modalopt_solvers.arrays import Floats
-from modalopt_solvers.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
 class Regression(FittedModel):
-    """The response is `level` plus the score of the predictors less their `centres`."""
+    """A fitted regression: the response is `baseline` plus the score of the predictors less their `centres`.
+
+    It is the `model` of a `RegressionResult`, and the `model_` of a `WassersteinRegression`.
+
+    Attributes
+    ----------
+    variables : tuple of str
+        The p predictors.
+    response : str
+        The name of the predicted variable.
+    a, b : ndarray of shape (p,)
+        The coefficients of the quantile functions, and of their mirror images. None is negative.
+    centres : ndarray of shape (p,)
+        The predictors' overall means. Subtracting them first keeps the digits of data that lie far from 0.
+    baseline : float
+        The prediction for a unit whose predictors are points at `centres`.
+    recipe : Recipe or None
+        How the predictors were made from raw rows.
+    fitted_on_points : bool
+        Whether every cell of the predictors was a single number.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0, 1], [1, 3], [2, 5]], variables=["x", "y"])
+    >>> mo.RegressionProblem(table, "y").solve().model.save("line.npz")
+    >>> fitted = mo.load_model("line.npz").predict(mo.ModalTable.from_points([[10]], variables=["x"]))
+    >>> fitted.variables, fitted.columns[0].means().round(4).tolist()
+    (('y',), [21.0])
+    """
+
+    kind: ClassVar[str] = "regression"
 
     variables: tuple[str, ...]
     response: str
     a: Floats
     b: Floats
     centres: Floats
-    level: float
+    baseline: float
     recipe: Recipe | None = None
     fitted_on_points: bool = False
 
     @property
     def intercept(self) -> float:
-        return float(self.level - (self.a - self.b) @ self.centres)
+        """The prediction for a unit whose predictors are points at 0."""
+        return float(self.baseline - (self.a - self.b) @ self.centres)
 
     def coefficients(self) -> dict[str, Any]:
         """`a` and `b` by the predictors' names, and `intercept`."""
@@ -40,48 +79,50 @@ class Regression(FittedModel):
         }
 
     def predict(self, table: object, *, allow_points: bool = False) -> ModalTable:
-        """Each unit's fitted distribution, as a table of one variable. See `FittedModel.units_of`."""
+        """Predict each unit's distribution of the response.
+
+        Parameters
+        ----------
+        table : ModalTable or raw rows
+            The new data. Raw rows need a `recipe`.
+        allow_points : bool, default False
+            Accept a table of single numbers, although the model was fitted on distributions.
+
+        Returns
+        -------
+        ModalTable
+            The same units, with the response as their one variable.
+        """
         table = self.units_of(table, allow_points=allow_points)
-        scores = score(table, self.a, self.b, self.centres)
-        return ModalTable(
-            (shifted(scores, self.level),), table.units, (self.response,), origins=table.origins
+        fitted = shifted(score(table, self.a, self.b, self.centres), self.baseline)
+        return ModalTable((fitted,), table.units, (self.response,), origins=table.origins)
+
+    def stored(self) -> tuple[Header, Arrays]:
+        header = {"response": self.response, "fitted_on_points": self.fitted_on_points}
+        arrays = {"a": self.a, "b": self.b, "centres": self.centres, "baseline": np.array(self.baseline)}
+        return header, arrays
+
+    @classmethod
+    def restore(cls, header: Header, arrays: Arrays) -> Self:
+        variables = restore_variables(header)
+        a = restore_numbers(arrays, "a", len(variables))
+        b = restore_numbers(arrays, "b", len(variables))
+        if min(a.min(), b.min()) < 0:
+            raise ValueError("a coefficient is negative")
+        if not isinstance(header["response"], str):
+            raise ValueError("its response has no name")
+        return cls(
+            variables=variables,
+            response=header["response"],
+            a=a,
+            b=b,
+            centres=restore_numbers(arrays, "centres", len(variables)),
+            baseline=float(restore_numbers(arrays, "baseline")),
+            recipe=restore_recipe(header),
+            fitted_on_points=restore_fitted_on_points(header),
         )
-
-
-def response_table(response: Any, table: ModalTable) -> ModalTable:
-    """A table of one variable with the units of `table`, from a variable's name, a table or a number per unit."""
-    as_table(table)
-    if isinstance(response, str):
-        return table.select(variables=variable_positions(table, [response]))
-    if not isinstance(response, ModalTable):
-        numbers = unit_numbers(response, table, "responses")
-        return ModalTable.from_points(numbers[:, None], units=table.units, variables=["y"])
-    if response.shape[1] != 1:
-        raise InputError(f"The response must be a table of one variable; got {response!r}.")
-    return aligned_units(response, table, "responses")
-
-
-def split_response(table: ModalTable, response: str | ModalTable) -> tuple[ModalTable, ModalTable]:
-    """The predictors and the response. A variable with the response's name and cells is no predictor."""
-    if not isinstance(response, str | ModalTable):
-        raise InputError(
-            f"The response must be a variable's name, or a ModalTable of one variable; got {response!r:.80}."
-        )
-    chosen = response_table(response, table)
-    (name,), (cells,) = chosen.variables, chosen.columns
-    own = [
-        j
-        for j, (other, column) in enumerate(zip(table.variables, table.columns, strict=True))
-        if other.casefold() == name.casefold() and column == cells
-    ]
-    if not own:
-        return table, chosen
-    if table.shape[1] == 1:
-        raise InputError(f"The table has no variable but the response {name!r}. Add a predictor.")
-    place = table.variables.index(name) if isinstance(response, str) else own[0]
-    others = [j for j in range(table.shape[1]) if j != place]
-    return table.select(variables=others), table.select(variables=[place])
 
 
 def shifted(column: Column, shift: Floats | float) -> Column:
+    """The cells moved by one number, or by one for each bin."""
     return replace(column, lower=column.lower + shift, upper=column.upper + shift)

@@ -21,7 +21,8 @@ from modalopt.discriminant.coordinates import Classes
 from modalopt.geometry.scatter import ClassMoments
 from modalopt.problems.base import Line
 from modalopt.problems.quadratic import Added, Formulation, QuadraticProblem, power_of_two
-from modalopt.regression.model import Regression, shifted, split_response
+from modalopt.regression.model import Regression, shifted
+from modalopt.regression.response import split_response
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
 from modalopt_solvers.convex.quadratic import QuadraticResult
 from modalopt_solvers.forms.polyhedron import Polyhedron

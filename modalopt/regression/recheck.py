@@ -11,8 +11,8 @@ from modalopt.data.table import ModalTable
 from modalopt.problems.quadratic import Added
 from modalopt.rechecks.account import Strictness, UnitAccount, cell_arrays, rounding_remark
 from modalopt.rechecks.notes import as_names, read_table
-from modalopt.regression.model import response_table, split_response
 from modalopt.regression.problem import RegressionProblem
+from modalopt.regression.response import response_table, split_response
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, wording
 from modalopt_solvers.checker.tree import demand

@@ -133,7 +133,8 @@ def flattering_inertia():
 @forgery
 def other_intercept():
     result = mo.RegressionProblem(TABLE, "x3").solve()
-    return arguments(result.certificate, TABLE, model=replace(result.model, level=result.model.level + 0.01))
+    model = replace(result.model, baseline=result.model.baseline + 0.01)
+    return arguments(result.certificate, TABLE, model=model)
 
 
 @forgery

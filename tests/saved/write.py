@@ -40,6 +40,7 @@ def write_models():
     classifier = mo.WassersteinDiscriminant("ovo").fit(grouped, "class")
     classifier.model_.save(HERE / f"model-{VERSION}-discriminant.npz")
     mo.WassersteinKMeans(3).fit(grouped).model_.save(HERE / f"model-{VERSION}-kmeans.npz")
+    mo.WassersteinRegression().fit(grouped, "x1").model_.save(HERE / f"model-{VERSION}-regression.npz")
 
 
 def write_certificates():
