@@ -1,4 +1,4 @@
-"""Which model made this network? Three discriminants on distributions of centralities, and LDA on their means.
+"""Which random process made this network? Three discriminants on distributions of centralities, and LDA on their means.
 
 Run with: python examples/networks.py
 """
@@ -16,19 +16,22 @@ from sklearn.model_selection import StratifiedKFold
 
 import modalopt as mo
 
-MODELS = ("Erdos-Renyi", "Watts-Strogatz", "Barabasi-Albert")
+FAMILIES = ("Erdos-Renyi", "Watts-Strogatz", "Barabasi-Albert")
 MEASURES = ("degree", "betweenness", "closeness", "eigenvector")
 SIZES = (100, 150, 200, 250, 300, 400, 500, 600)
 DEGREES = (4, 6, 8, 10, 12, 14, 16)
 REWIRING = (0.01, 0.3)
+"""The range of the probability that a Watts-Strogatz edge is moved. It is drawn evenly in its logarithm."""
+FOLDS = 5
 
 
-def graph(model, size, degree, rng):
+def graph(family, size, degree, rng):
     """The largest component of a simple graph with `size` nodes and a mean degree of about `degree`."""
-    if model == "Erdos-Renyi":
+    if family == "Erdos-Renyi":
         whole = igraph.Graph.Erdos_Renyi(size, m=size * degree // 2)
-    elif model == "Watts-Strogatz":
-        whole = igraph.Graph.Watts_Strogatz(1, size, degree // 2, np.exp(rng.uniform(*np.log(REWIRING))))
+    elif family == "Watts-Strogatz":
+        rewiring = np.exp(rng.uniform(*np.log(REWIRING)))
+        whole = igraph.Graph.Watts_Strogatz(1, size, degree // 2, rewiring)
     else:
         whole = igraph.Graph.Barabasi(size, degree // 2)
     return whole.connected_components().giant()
@@ -42,24 +45,26 @@ def centralities(network):
 
 
 def networks(seed):
-    """The table of histograms, the exact mean of each measure, and the model of each network."""
+    """The table of histograms, the exact mean of each measure, and the family of each network."""
     rng = random.Random(seed)
     igraph.set_random_number_generator(rng)
-    designs = list(product(MODELS, SIZES, DEGREES))
+    designs = list(product(FAMILIES, SIZES, DEGREES))
     nodes = [centralities(graph(*design, rng)) for design in designs]
     rows = pd.DataFrame(np.hstack(nodes).T, columns=MEASURES)
     rows["network"] = np.repeat(np.arange(len(designs)), [values.shape[1] for values in nodes])
     table = mo.aggregate(rows, by="network", values=MEASURES)
     means = np.array([values.mean(axis=1) for values in nodes])
-    return table, means, np.array([model for model, _, _ in designs])
+    families = np.array([family for family, _, _ in designs])
+    return table, means, families
 
 
 def compare(table, means, labels, seed):
     """For each method, its held-out predictions, and its solves on all networks and on every training set."""
-    folds = list(StratifiedKFold(5, shuffle=True, random_state=seed).split(means, labels))
+    folds = list(StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(means, labels))
     for strategy in ("ovo", "ova", "cldf"):
         model = mo.WassersteinDiscriminant(strategy)
-        results, predicted = list(model.fit(table, labels).results_), np.empty_like(labels)
+        results = list(model.fit(table, labels).results_)
+        predicted = np.empty_like(labels)
         for train, test in folds:
             predicted[test] = model.fit(table[train], labels[train]).predict(table[test])
             results += model.results_
@@ -78,9 +83,11 @@ def main():
     print(table)
     print(f"{'method':14}{'accuracy':10}{'errors (ER, WS, BA)':21}solves")
     for name, predicted, results in compare(table, means, labels, seed):
-        errors = ", ".join(str(np.sum(predicted[labels == model] != model)) for model in MODELS)
-        statuses = ", ".join(f"{n} {status}" for status, n in Counter(r.status for r in results).items())
-        print(f"{name:14}{np.mean(predicted == labels):<10.3f}{errors:21}{statuses}".rstrip())
+        accuracy = np.mean(predicted == labels)
+        errors = ", ".join(str(np.sum(predicted[labels == family] != family)) for family in FAMILIES)
+        counts = Counter(result.status for result in results)
+        statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
+        print(f"{name:14}{accuracy:<10.3f}{errors:21}{statuses}".rstrip())
 
 
 if __name__ == "__main__":

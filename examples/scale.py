@@ -1,4 +1,7 @@
-"""Time and proven gaps on large tables, and start-up time: the figures that have no peer in `modalopt bench`."""
+"""Time and proven gaps on large tables, and start-up time: the figures that have no peer in `modalopt bench`.
+
+Run with: python examples/scale.py
+"""
 
 import subprocess
 import sys
@@ -14,10 +17,13 @@ from modalopt.bench import generators
 
 
 def table_of(n, k=5):
-    return mo.ModalTable.from_quantiles(*generators.histograms(0, n, k=k)[:2])
+    """`n` units of five histograms each, in `k` overlapping clusters."""
+    cells = generators.histograms(seed=0, n=n, k=k)
+    return mo.ModalTable.from_quantiles(cells.quantiles, cells.levels)
 
 
 def seconds(job, *arguments, repeats=1):
+    """The median time of the job."""
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
@@ -27,6 +33,7 @@ def seconds(job, *arguments, repeats=1):
 
 
 def growth():
+    """Ten times the units should take about ten times as long."""
     jobs = {
         "covariance": mo.covariance,
         "barycenter": mo.barycenter,
@@ -34,31 +41,39 @@ def growth():
         "k-means step": mo.WassersteinKMeans(n_init=1, max_iter=1).fit,
         "Mahalanobis step": mo.WassersteinKMeans(metric="mahalanobis", n_init=1, max_iter=1).fit,
     }
-    small, large = table_of(10_000), table_of(100_000)
+    small = table_of(10_000)
+    large = table_of(100_000)
     for name, job in jobs.items():
-        times = seconds(job, small, repeats=3), seconds(job, large, repeats=3)
+        short = seconds(job, small, repeats=3)
+        long = seconds(job, large, repeats=3)
         tracemalloc.start()
         job(large)
-        peak = tracemalloc.get_traced_memory()[1] / large.nbytes
+        _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        print(f"{name}: {times[0]:.2f} s, then {times[1]:.2f} s; peak memory {peak:.1f} times the table")
+        print(
+            f"{name}: {short:.2f} s, then {long:.2f} s; peak memory {peak / large.nbytes:.1f} times the table"
+        )
 
 
 def gaps():
+    """What k-means can prove of a large table in a given time."""
     for n, limit in [(1000, 10), (10_000, 10), (10_000, 60), (100_000, 60)]:
-        result = mo.KMeansProblem(table_of(n, 3), 3).solve(time_limit=limit)
+        result = mo.KMeansProblem(table_of(n, k=3), 3).solve(time_limit=limit)
         print(f"k-means, {n:,} units, limit {limit} s: gap {result.gap:.2%} after {result.seconds:.1f} s")
 
 
 def wide():
-    problem = generators.discriminant(0, 1000)
-    result = mo.FractionalProblem(*problem).solve()
+    """A discriminant of many variables."""
+    matrices = generators.discriminant(seed=0, p=1000)
+    result = mo.FractionalProblem(*matrices).solve()
     print(f"two classes, 1,000 variables: {result.status} after {result.seconds:.1f} s")
 
 
 def start_up():
+    """A whole small fit, beside the time that pandas and cvxpy need only to load."""
     with tempfile.TemporaryDirectory() as folder:
-        mo.write(mo.datasets.flights(), path := Path(folder, "flights.csv"))
+        path = Path(folder, "flights.csv")
+        mo.write(mo.datasets.flights(), path)
         for words in (
             ["-c", "import pandas, cvxpy"],
             ["-m", "modalopt", "discriminant", path, "--labels", "class"],

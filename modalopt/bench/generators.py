@@ -8,7 +8,14 @@ from scipy.special import ndtri
 from modalopt.data.table import ModalTable
 from modalopt.discriminant.problem import DiscriminantProblem
 from modalopt.problems.fractional import FractionalProblem
-from modalopt_solvers.arrays import Floats
+from modalopt_solvers.arrays import Bools, Floats, Ints
+
+ROW_VARIABLES = ("x1", "x2", "x3")
+CLIQUE_NUMBERS = {"paley-5": 2, "paley-13": 3, "paley-17": 3, "johnson-8": 4, "hamming-6": 4}
+LEAST_HAMMING_DISTANCE = 4
+"""Between two words that are joined, as in the DIMACS graphs johnson8-2-4 and hamming6-4."""
+EIGENVALUE_ROUNDING = 1e-9
+"""It keeps an eigenvalue that is a whole number from being rounded up to the next."""
 
 
 class Matrices(NamedTuple):
@@ -54,52 +61,68 @@ def discriminant(seed: int, p: int, classes: int = 2, form: str = "histograms", 
     is small) and "collinear" (a tenth of the variables nearly repeat others). `rules` adds that many equalities
     and as many inequalities.
     """
-    rng, n = np.random.default_rng([seed, p, classes]), max(100, 6 * p)
-    labels = (
-        np.maximum(np.arange(n) % (10 * classes) - 9 * classes, 0)
-        if form == "unbalanced"
-        else np.arange(n) % classes
-    )
-    mixing = rng.normal(size=(3, 2 + p // 5, p)) / np.sqrt(2 + p // 5)
-    shifts = rng.normal(0, 0.25, (3, classes, p)) * np.array([form != "shapes", 1, 1])[:, None, None]
-    traits = (
-        rng.normal(size=(3, n, mixing.shape[1])) @ mixing + rng.normal(0, 0.6, (3, n, p)) + shifts[:, labels]
-    )
-    location, spread, skew = traits[..., None]
+    rng = np.random.default_rng([seed, p, classes])
+    n = max(100, 6 * p)
+    labels = _labels(n, classes, unbalanced=form == "unbalanced")
+
+    # Each cell has three traits: location, spread and skew. Common factors correlate the variables.
+    factors = 2 + p // 5
+    loadings = rng.normal(size=(3, factors, p)) / np.sqrt(factors)
+    class_shifts = rng.normal(0, 0.25, (3, classes, p))
+    if form == "shapes":
+        class_shifts[0] = 0
+    common = rng.normal(size=(3, n, factors)) @ loadings
+    own = rng.normal(0, 0.6, (3, n, p))
+    location, spread, skew = (common + own + class_shifts[:, labels])[..., None]
+
     levels = np.linspace(0, 1, 2 if form == "intervals" else 11)
-    z = ndtri(0.01 + 0.98 * levels)
-    quantiles = np.sort(
-        location + 2 * np.exp(spread / 3) * (z + 0.1 * skew * z**2) + rng.normal(0, 0.15, (n, p, len(z)))
-    )
+    normal = ndtri(0.01 + 0.98 * levels)  # Cut at the outer percentiles, so that the ends are finite.
+    shapes = 2 * np.exp(spread / 3) * (normal + 0.1 * skew * normal**2)
+    noise = rng.normal(0, 0.15, (n, p, len(levels)))
+    quantiles = np.sort(location + shapes + noise)
     if form == "collinear":
-        quantiles[:, : p // 10] = quantiles[:, -(p // 10) :] + 1e-5 * quantiles[:, : p // 10]
+        repeats = p // 10
+        quantiles[:, :repeats] = quantiles[:, -repeats:] + 1e-5 * quantiles[:, :repeats]
+
     ratio = DiscriminantProblem(ModalTable.from_quantiles(quantiles, levels), labels).ratio()
     A, G = rng.normal(size=(2, rules, len(ratio.B))) * np.sqrt(ratio.W.diagonal())
     return Matrices(ratio.B, ratio.W, A, G)
 
 
+def _labels(n: int, classes: int, unbalanced: bool) -> Ints:
+    """Classes in turn. If unbalanced, the first class takes nine further units for each class in each turn."""
+    if not unbalanced:
+        return np.arange(n) % classes
+    place_in_turn = np.arange(n) % (10 * classes)
+    return np.maximum(place_in_turn - 9 * classes, 0)
+
+
 def clique(seed: int, graph: str) -> Matrices:
     """By Motzkin and Straus, w (J - adjacency) - J is just copositive for the clique number w.
 
+    Taking it from a whole multiple of the identity gives a definite B, whose maximum is that multiple.
     The seed shuffles the vertices.
     """
-    family, size = graph.split("-")
-    if family == "paley":
-        q = int(size)
-        adjacent = np.isin(np.subtract.outer(range(q), range(q)) % q, np.arange(1, q) ** 2 % q)
-        number = 2 if q == 5 else 3
-    else:  # Words at Hamming distance 4 or more: all of 6 bits, or those of 8 bits with two ones.
-        words = np.arange(2 ** int(size))
-        words = words[np.bitwise_count(words) == 2] if family == "johnson" else words
-        adjacent, number = np.bitwise_count(words[:, None] ^ words) >= 4, 4
+    adjacent = _adjacency(graph)
     order = np.random.default_rng(seed).permutation(len(adjacent))
-    copositive, identity = np.where(adjacent, -1.0, number - 1)[np.ix_(order, order)], np.eye(len(order))
-    return Matrices(
-        (np.ceil(np.linalg.eigvalsh(copositive)[-1] - 1e-9) + 1) * identity - copositive,
-        identity,
-        identity[:0],
-        identity[:0],
-    )
+    copositive = np.where(adjacent, -1.0, CLIQUE_NUMBERS[graph] - 1)[np.ix_(order, order)]
+    optimum = np.ceil(np.linalg.eigvalsh(copositive)[-1] - EIGENVALUE_ROUNDING) + 1
+    identity = np.eye(len(order))
+    no_rows = np.zeros((0, len(order)))
+    return Matrices(optimum * identity - copositive, identity, no_rows, no_rows)
+
+
+def _adjacency(graph: str) -> Bools:
+    family, size = graph.split("-")
+    if family == "paley":  # Residues are joined if they differ by a square.
+        q = int(size)
+        differences = np.subtract.outer(range(q), range(q)) % q
+        return np.isin(differences, np.arange(1, q) ** 2 % q)
+    words = np.arange(2 ** int(size))
+    if family == "johnson":
+        words = words[np.bitwise_count(words) == 2]
+    adjacent: Bools = np.bitwise_count(words[:, None] ^ words) >= LEAST_HAMMING_DISTANCE
+    return adjacent
 
 
 def from_file(seed: int, path: str) -> Matrices:
@@ -116,33 +139,46 @@ def iris(seed: int, k: int) -> Points:
 def mixture(seed: int, n: int, k: int, dimensions: int = 4) -> Points:
     """Gaussian clusters that overlap."""
     rng = np.random.default_rng([seed, n, k])
-    return Points(
-        rng.normal(size=(n, dimensions)) + rng.normal(0, 2, (k, dimensions))[rng.integers(k, size=n)], k
-    )
+    noise = rng.normal(size=(n, dimensions))
+    centres = rng.normal(0, 2, (k, dimensions))
+    clusters = rng.integers(k, size=n)
+    return Points(noise + centres[clusters], k)
 
 
 def histograms(seed: int, n: int, own_weights: bool = True, k: int = 5) -> Cells:
-    """Five variables of 20 bins, in overlapping clusters."""
-    rng, shape = np.random.default_rng([seed, n]), (n, 5, 21)
-    centres = rng.normal(size=(n, 5, 1)) + rng.normal(size=(k, 5, 1))[rng.integers(k, size=n)]
-    levels = np.linspace(0, 1, 21)
+    """Five variables of 20 bins, in overlapping clusters. Without `own_weights`, all bins weigh the same."""
+    rng = np.random.default_rng([seed, n])
+    variables, bins = 5, 20
+    shape = (n, variables, bins + 1)
+    noise = rng.normal(size=(n, variables, 1))
+    centres = rng.normal(size=(k, variables, 1))
+    locations = noise + centres[rng.integers(k, size=n)]
     if own_weights:
-        levels = (rng.gamma(3, size=shape) * (levels > 0)).cumsum(-1)
+        weights = rng.gamma(3, size=shape)
+        weights[..., 0] = 0  # The first level is 0.
+        levels = weights.cumsum(-1)
         levels /= levels[..., -1:]
-    return Cells(centres + rng.gamma(2, 0.2, shape).cumsum(-1), levels, k)
+    else:
+        levels = np.linspace(0, 1, bins + 1)
+    widths = rng.gamma(2, 0.2, shape)
+    return Cells(locations + widths.cumsum(-1), levels, k)
 
 
 def atoms(seed: int, n: int, size: int) -> Atoms:
+    """`n` distributions of `size` atoms each."""
     rng = np.random.default_rng([seed, n, size])
-    return Atoms(
-        np.sort(rng.normal(size=(n, size)) + rng.normal(size=(n, 1))), rng.dirichlet(np.full(size, 2), n)
-    )
+    values = np.sort(rng.normal(size=(n, size)) + rng.normal(size=(n, 1)))
+    weights = rng.dirichlet(np.full(size, 2), n)
+    return Atoms(values, weights)
 
 
 def raw_rows(seed: int, n: int, groups: int) -> Rows:
+    """Gamma variables of decreasing skew, in groups of about equal size."""
     import pandas as pd
     import polars as pl
 
     rng = np.random.default_rng([seed, n, groups])
-    columns = {"group": rng.integers(groups, size=n), **{f"x{j}": rng.gamma(j, size=n) for j in (1, 2, 3)}}
+    columns: dict[str, Any] = {"group": rng.integers(groups, size=n)}
+    for shape, name in enumerate(ROW_VARIABLES, 1):
+        columns[name] = rng.gamma(shape, size=n)
     return Rows(pd.DataFrame(columns), pl.DataFrame(columns))

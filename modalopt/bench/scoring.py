@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
+from typing import TypeAlias
 
-from modalopt.bench.registry import OURS
-from modalopt.bench.runner import Record
+from modalopt.bench.records import Record
+from modalopt.bench.registry import OURS, RunStatus, is_ours
 from modalopt.bench.suites import GAPS
 
 SHIFT = 0.01
@@ -19,53 +20,38 @@ LENIENCE = 10
 @dataclass(frozen=True)
 class Score:
     record: Record
-    verdict: str
-    """"solved", "open" (it ended short of the optimum), "contradiction", or how the run failed."""
+    verdict: RunStatus
+
+    @property
+    def solved(self) -> bool:
+        return self.verdict == RunStatus.SOLVED
 
     @property
     def counts(self) -> bool:
-        return self.verdict not in ("absent", "too large")
+        """Whether the solver took the instance on. If not, it is not counted as beaten."""
+        return self.verdict not in (RunStatus.ABSENT, RunStatus.TOO_LARGE)
 
     @property
     def seconds(self) -> float:
         """A run that did not solve its instance is charged the time limit."""
-        return float(self.record["seconds"] if self.verdict == "solved" else self.record["time_limit"])
+        return float(self.record["seconds"] if self.solved else self.record["time_limit"])
 
 
-Table = dict[str, dict[str, Score]]
+SuiteScores: TypeAlias = dict[str, dict[str, Score]]
 """By instance, then by solver."""
 
 
-def score(records: Iterable[Record]) -> dict[str, Table]:
-    """A table for each suite."""
+def score(records: Iterable[Record]) -> dict[str, SuiteScores]:
+    """The scores of each suite."""
     grouped: defaultdict[tuple[str, str], dict[str, Record]] = defaultdict(dict)
     for record in records:
         grouped[record["suite"], record["instance"]][record["solver"]] = record
-    suites: defaultdict[str, Table] = defaultdict(dict)
+    suites: defaultdict[str, SuiteScores] = defaultdict(dict)
     for (suite, instance), runs in grouped.items():
         suites[suite][instance] = {
             name: Score(record, _verdict(record, runs[OURS])) for name, record in runs.items()
         }
     return dict(suites)
-
-
-def _verdict(record: Record, ours: Record) -> str:
-    if record["outcome"] != "finished":
-        return str(record["outcome"])
-    kind = record["kind"]
-    # With the sign, values are at most the optimum and bounds at least it. A figure that is absent is NaN.
-    sign = 1 if kind == "ratio" else -1
-    value, bound, low, high = (
-        sign * float(run.get(name, "nan")) for run in (record, ours) for name in ("value", "bound")
-    )
-    slack = GAPS[kind] * (abs(low) if math.isfinite(low) else 0) * (1 if record is ours else LENIENCE)
-    if kind in ("ratio", "kmeans"):
-        if value > high + slack or bound < low - slack:
-            return "contradiction"
-        return "solved" if bound <= low + slack or bound <= value + slack else "open"
-    if kind == "search":
-        return "open" if value < low - slack or math.isnan(value) else "solved"
-    return "contradiction" if abs(value - low) > slack or math.isnan(value) else "solved"
 
 
 def shifted_mean(seconds: Sequence[float]) -> float:
@@ -74,16 +60,48 @@ def shifted_mean(seconds: Sequence[float]) -> float:
 
 def best_peer(runs: dict[str, Score]) -> Score | None:
     """The fastest of the peers that ran. If none solved the instance, its time is only the limit."""
-    peers = [run for name, run in runs.items() if name.partition("-")[0] != OURS and run.counts]
+    peers = [run for name, run in runs.items() if run.counts and not is_ours(name)]
     return min(peers, key=lambda run: run.seconds, default=None)
 
 
-def lead(table: Table, solved_only: bool = False) -> float | None:
+def lead(scores: SuiteScores, solved_only: bool = False) -> float | None:
     """The geometric mean of the best peer's time over ours, on the instances where a peer ran, or solved."""
-    pairs = [(best_peer(runs), runs[OURS]) for runs in table.values()]
-    ratios = [
-        peer.seconds / ours.seconds
-        for peer, ours in pairs
-        if peer and (peer.verdict == "solved" or not solved_only)
-    ]
-    return geometric_mean(ratios) if ratios else None
+    factors = []
+    for runs in scores.values():
+        peer = best_peer(runs)
+        if peer and (peer.solved or not solved_only):
+            factors.append(peer.seconds / runs[OURS].seconds)
+    return geometric_mean(factors) if factors else None
+
+
+def _verdict(record: Record, ours: Record) -> RunStatus:
+    if record["outcome"] != RunStatus.FINISHED:
+        return RunStatus(record["outcome"])
+    kind = record["kind"]
+    value, bound = _as_maximisation(record)
+    our_value, our_bound = _as_maximisation(ours)
+    slack = GAPS[kind] * abs(our_value) if math.isfinite(our_value) else 0.0
+    if record is not ours:
+        slack *= LENIENCE
+
+    if kind in ("ratio", "kmeans"):
+        if value > our_bound + slack or bound < our_value - slack:
+            return RunStatus.CONTRADICTION
+        closed = bound <= our_value + slack or bound <= value + slack
+        return RunStatus.SOLVED if closed else RunStatus.OPEN
+    if kind == "search":
+        worse = math.isnan(value) or value < our_value - slack
+        return RunStatus.OPEN if worse else RunStatus.SOLVED
+    differs = math.isnan(value) or abs(value - our_value) > slack
+    return RunStatus.CONTRADICTION if differs else RunStatus.SOLVED
+
+
+def _as_maximisation(record: Record) -> tuple[float, float]:
+    """The value and the bound, signed so that the optimum lies above the first and below the second.
+
+    A figure that the run did not give is NaN, with which every comparison is false.
+    """
+    sign = 1 if record["kind"] == "ratio" else -1
+    value = float(record.get("value", math.nan))
+    bound = float(record.get("bound", math.nan))
+    return sign * value, sign * bound

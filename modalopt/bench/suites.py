@@ -1,7 +1,7 @@
 """The named suites."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ class Instance:
     build: Callable[[int], Any]
     """From a seed to the data."""
     quick: bool = False
+    """Whether --quick runs it."""
 
 
 WARM_UP: dict[str, Callable[[int], Any]] = {
@@ -32,77 +33,87 @@ WARM_UP: dict[str, Callable[[int], Any]] = {
 }
 """Solved before the clock starts, so that no solver is timed on its imports and its compilation."""
 GAPS = {"ratio": 1e-6, "kmeans": 1e-4, "search": 1e-4, "distances": 1e-9, "aggregation": 1e-9}
+"""The relative gap to prove or, for a computation, within which two results agree."""
+DIGEST_LENGTH = 6
+"""Hexadecimal digits, enough to tell the versions of one file apart."""
 
 
-def _instances() -> Iterator[Instance]:
-    def table(suite: str, p: int, classes: int, form: str, rules: int = 0, quick: bool = False) -> Instance:
-        name = f"{p} {form}" + f", {classes} classes" * (classes > 2) + f", {2 * rules} rows" * bool(rules)
-        return Instance(
-            suite,
-            name,
-            "ratio",
-            2 * p,
-            partial(make.discriminant, p=p, classes=classes, form=form, rules=rules),
-            quick,
-        )
-
-    two = [
-        (10, "histograms"),
-        (25, "shapes"),
-        (50, "histograms"),
-        (50, "intervals"),
-        (100, "unbalanced"),
-        (100, "collinear"),
-        (250, "histograms"),
-    ]
-    for p, form in two:
-        yield table("two-class", p, 2, form, quick=(p, form) in (two[0], two[2]))
-    for p, classes, form in [
-        (25, 3, "histograms"),
-        (25, 12, "intervals"),
-        (40, 20, "histograms"),
-        (50, 6, "shapes"),
-        (100, 5, "histograms"),
-    ]:
-        yield table("multiclass", p, classes, form, quick=classes == 3)
-    for p, classes, rules in [(10, 2, 1), (25, 3, 2), (50, 2, 3), (100, 2, 2)]:
-        yield table("constrained", p, classes, "histograms", rules, quick=p == 25)
-    for graph, size in {
-        "paley-5": 5,
-        "paley-13": 13,
-        "paley-17": 17,
-        "johnson-8": 28,
-        "hamming-6": 64,
-    }.items():
-        yield Instance("copositive", graph, "ratio", size, partial(make.clique, graph=graph), size == 13)
-    for k in (3, 6, 10):
-        yield Instance("k-means", f"iris, k = {k}", "kmeans", 150, partial(make.iris, k=k))
-    for n, k in [(40, 3), (100, 5), (250, 4)]:
-        yield Instance(
-            "k-means", f"{n} points, k = {k}", "kmeans", n, partial(make.mixture, n=n, k=k), n == 40
-        )
-    for n, size in [(500, 10), (1000, 50)]:
-        yield Instance(
-            "geometry",
-            f"distances, {n:,} x {size} atoms",
-            "distances",
-            n,
-            partial(make.atoms, n=n, size=size),
-            n == 500,
-        )
-    for n, own in [(10_000, True), (100_000, True), (100_000, False)]:
-        name = f"k-means, {n:,} x 5, {'own' if own else 'equal'} weights"
-        yield Instance(
-            "geometry", name, "search", n, partial(make.histograms, n=n, own_weights=own), n == 10_000
-        )
-    for n, groups in [(2_000_000, 1000), (20_000_000, 100), (20_000_000, 10_000), (5_000_000, 200_000)]:
-        name = f"{n // 10**6} million rows, {groups:,} groups"
-        yield Instance(
-            "aggregation", name, "aggregation", n, partial(make.raw_rows, n=n, groups=groups), groups == 1000
-        )
+def _ratio(suite: str, p: int, form: str, classes: int = 2, rules: int = 0, quick: bool = False) -> Instance:
+    name = f"{p} {form}"
+    if classes > 2:
+        name += f", {classes} classes"
+    if rules:
+        name += f", {2 * rules} rows"
+    build = partial(make.discriminant, p=p, classes=classes, form=form, rules=rules)
+    return Instance(suite, name, "ratio", 2 * p, build, quick)
 
 
-INSTANCES = tuple(_instances())
+def _clique(graph: str, vertices: int, quick: bool = False) -> Instance:
+    return Instance("copositive", graph, "ratio", vertices, partial(make.clique, graph=graph), quick)
+
+
+def _iris(k: int) -> Instance:
+    return Instance("k-means", f"iris, k = {k}", "kmeans", 150, partial(make.iris, k=k))
+
+
+def _mixture(n: int, k: int, quick: bool = False) -> Instance:
+    return Instance("k-means", f"{n} points, k = {k}", "kmeans", n, partial(make.mixture, n=n, k=k), quick)
+
+
+def _distances(n: int, atoms: int, quick: bool = False) -> Instance:
+    name = f"distances, {n:,} x {atoms} atoms"
+    return Instance("geometry", name, "distances", n, partial(make.atoms, n=n, size=atoms), quick)
+
+
+def _histograms(n: int, weights: str, quick: bool = False) -> Instance:
+    build = partial(make.histograms, n=n, own_weights=weights == "own")
+    return Instance("geometry", f"k-means, {n:,} x 5, {weights} weights", "search", n, build, quick)
+
+
+def _rows(millions: int, groups: int, quick: bool = False) -> Instance:
+    n = millions * 10**6
+    name = f"{millions} million rows, {groups:,} groups"
+    return Instance("aggregation", name, "aggregation", n, partial(make.raw_rows, n=n, groups=groups), quick)
+
+
+INSTANCES = (
+    _ratio("two-class", 10, "histograms", quick=True),
+    _ratio("two-class", 25, "shapes"),
+    _ratio("two-class", 50, "histograms", quick=True),
+    _ratio("two-class", 50, "intervals"),
+    _ratio("two-class", 100, "unbalanced"),
+    _ratio("two-class", 100, "collinear"),
+    _ratio("two-class", 250, "histograms"),
+    _ratio("multiclass", 25, "histograms", classes=3, quick=True),
+    _ratio("multiclass", 25, "intervals", classes=12),
+    _ratio("multiclass", 40, "histograms", classes=20),
+    _ratio("multiclass", 50, "shapes", classes=6),
+    _ratio("multiclass", 100, "histograms", classes=5),
+    _ratio("constrained", 10, "histograms", rules=1),
+    _ratio("constrained", 25, "histograms", classes=3, rules=2, quick=True),
+    _ratio("constrained", 50, "histograms", rules=3),
+    _ratio("constrained", 100, "histograms", rules=2),
+    _clique("paley-5", 5),
+    _clique("paley-13", 13, quick=True),
+    _clique("paley-17", 17),
+    _clique("johnson-8", 28),
+    _clique("hamming-6", 64),
+    _iris(k=3),
+    _iris(k=6),
+    _iris(k=10),
+    _mixture(40, k=3, quick=True),
+    _mixture(100, k=5),
+    _mixture(250, k=4),
+    _distances(500, atoms=10, quick=True),
+    _distances(1000, atoms=50),
+    _histograms(10_000, weights="own", quick=True),
+    _histograms(100_000, weights="own"),
+    _histograms(100_000, weights="equal"),
+    _rows(millions=2, groups=1000, quick=True),
+    _rows(millions=20, groups=100),
+    _rows(millions=20, groups=10_000),
+    _rows(millions=5, groups=200_000),
+)
 SUITES = tuple(dict.fromkeys(instance.suite for instance in INSTANCES))
 
 
@@ -114,6 +125,7 @@ def from_folder(folder: str) -> list[Instance]:
     instances = []
     for path in paths:
         build = partial(make.from_file, path=str(path.resolve()))
-        size, digest = len(build(0).B), hashlib.sha256(path.read_bytes()).hexdigest()[:6]
+        size = len(build(0).B)
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()[:DIGEST_LENGTH]
         instances.append(Instance("folder", f"{path.stem} {digest}", "ratio", size, build))
     return instances

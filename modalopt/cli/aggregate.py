@@ -2,15 +2,16 @@
 
 from argparse import Namespace
 
-from modalopt.cli.common import add_reading
-from modalopt.cli.output import Output, live
+from modalopt.cli import progress
+from modalopt.cli.output import Output
+from modalopt.cli.reading import add_reading
 from modalopt.cli.rows import aggregate_rows
 from modalopt.files.writing import write
 
 
 def run(options: Namespace) -> Output:
     skipped: dict[str, int] = {}
-    with live("Aggregating"):
+    with progress.working("Aggregating"):
         table = aggregate_rows(options.rows, options, options.label, skipped)
         write(table, options.output, form=options.form)
     output = Output({"units": len(table), "variables": len(table.variables), "output": options.output})

@@ -11,7 +11,7 @@ from modalopt.cli.reading_options import verify_command
 from modalopt.cli.results import add_results, save_certificate, solver_options
 from modalopt.kmeans.model import KMeansModel
 from modalopt.kmeans.problem import KMeansProblem
-from modalopt.kmeans.search import Partition
+from modalopt.kmeans.space import Partition
 
 ALL_CORES = -1
 

@@ -1,23 +1,28 @@
 """modalopt discriminant"""
 
+import math
 from argparse import Namespace
+from collections.abc import Mapping
+from typing import Any
 
-from modalopt.cli.common import (
-    add_reading,
-    add_results,
-    read_labels,
-    read_table,
-    save_certificate,
-    solver_options,
-    verify_command,
-)
-from modalopt.cli.output import Output, live
+import numpy as np
+
+from modalopt.cli import progress
+from modalopt.cli.output import Output
+from modalopt.cli.predictions import save_model
+from modalopt.cli.reading import add_reading, read_labels, read_table
+from modalopt.cli.reading_options import verify_command
+from modalopt.cli.results import UNFINISHED, add_results, save_certificate, solver_options
 from modalopt.data.table import ModalTable
 from modalopt.discriminant.fitting import Fit
 from modalopt.discriminant.problem import DiscriminantResult
 from modalopt.discriminant.validation import CrossValidation, cross_validate, fit_with_ridge
 from modalopt_solvers.arrays import Array
 from modalopt_solvers.errors import InputError
+from modalopt_solvers.result import Status
+
+GAP_DECIMALS = 12
+"""Gaps that agree to this many decimals differ only by rounding, which should not decide which solve is shown."""
 
 
 def run(options: Namespace) -> Output:
@@ -25,76 +30,29 @@ def run(options: Namespace) -> Output:
         raise InputError("--groups says how to split the folds: give --cv or --ridge cv with it.")
     skipped: dict[str, int] = {}
     table = read_table(options, skipped)
-    labels, groups = (read_labels(source, table, options) for source in (options.labels, options.groups))
-    solving, validation = solver_options(options), None
-    with live("Fitting") as callback:
-        if options.cv is not None:
-            shared = {"strategy": options.strategy, "ridge": options.ridge, "n_jobs": options.jobs}
-            validation = cross_validate(table, labels, folds=options.cv, groups=groups, **shared, **solving)
-        solving["callback"] = None if options.jobs else callback
-        fit, ridge = fit_with_ridge(
-            table, labels, options.strategy, options.ridge, solving, groups, options.jobs
-        )
-    output = describe_fit(table, labels, fit, ridge)
+    labels = read_labels(options.labels, table, options)
+    groups = read_labels(options.groups, table, options)
+    validation = None
+    if options.cv is not None:
+        validation = _cross_validate(table, labels, groups, options)
+    fit, ridge = _fit(table, labels, groups, options)
+
+    output = _describe_fit(table, labels, fit, ridge)
     if validation:
         add_validation(output, validation, f"{options.cv} folds")
     add_reading(output, table, skipped)
     save_certificate(output, fit.certificate, options.certificate)
-    if options.save:
-        fit.classifier.save(options.save)
-        output.add(f"Model written to {options.save}")
+    save_model(output, fit.classifier, options.save)
     if options.report:
-        from modalopt.report.runs import discriminant_report
+        from modalopt.report.runs import discriminant_report  # Loads matplotlib.
 
         discriminant_report(options.report, table, labels, fit, output.sections, verify_command(options))
     return output
 
 
-def describe_fit(table: ModalTable, labels: Array, fit: Fit, ridge: float) -> Output:
-    classifier = fit.classifier
-    results = {_name(i, result, classifier.strategy): result for i, result in enumerate(fit.results, 1)}
-    solves = [
-        result.summary()
-        | {
-            "classes": result.groups,
-            "a": result.a,
-            "b": result.b,
-            "history": [r for r in result.history if r < float("inf")],
-        }
-        for result in fit.results
-    ]
-    # The solve that is furthest from its proof speaks for all.
-    worst = max(
-        fit.results[: len(classifier.functions)],
-        key=lambda r: (r.status in ("feasible", "unknown"), r.status == "optimal" and round(r.gap, 12)),
-    )
-    accuracy = float((classifier.predict(table) == labels).mean())
-    facts = {"strategy": classifier.strategy, "classes": classifier.classes.tolist(), "ridge": ridge}
-    output = Output(worst.summary() | facts | {"results": solves, "training_accuracy": accuracy})
-    title = f"{len(table):,} units, {len(table.variables)} variables, {len(classifier.classes)} classes"
-    add_results(output, title + (f", ridge {ridge:g}" if ridge else ""), results)
-    if (
-        classifier.strategy == "cldf"
-        and len(fit.results) > len(classifier.functions)
-        and fit.results[-1].x is None
-    ):
-        proved = fit.results[-1].status == "infeasible"
-        output.add("No further function exists." if proved else "No further function was found.")
-    for name, result in results.items():
-        used = [(j, result.a[j], result.b[j]) for j in result.a if result.a[j] or result.b[j]]
-        if used:
-            unused = len(table.variables) - len(used)
-            output.add(
-                f"Coefficients, {name}" + f" (0 for {unused} more)" * bool(unused),
-                ["variable", "a", "b"],
-                used,
-            )
-    output.add(f"Accuracy on the training units: {accuracy:.3f}")
-    return output
-
-
 def add_validation(output: Output, validation: CrossValidation, how: str) -> None:
-    classes, confusion = validation.classes.tolist(), validation.confusion.tolist()
+    classes = validation.classes.tolist()
+    confusion = validation.confusion.tolist()
     output.data |= {"cv_accuracy": validation.accuracy, "confusion": confusion}
     output.add(
         f"Cross-validated accuracy, {how}: {validation.accuracy:.3f}",
@@ -103,6 +61,94 @@ def add_validation(output: Output, validation: CrossValidation, how: str) -> Non
     )
 
 
+def _cross_validate(table: ModalTable, labels: Array, groups: Any, options: Namespace) -> CrossValidation:
+    with progress.working(f"Cross-validating over {options.cv} folds"):
+        return cross_validate(
+            table,
+            labels,
+            folds=options.cv,
+            groups=groups,
+            strategy=options.strategy,
+            ridge=options.ridge,
+            n_jobs=options.jobs,
+            **solver_options(options),
+        )
+
+
+def _fit(table: ModalTable, labels: Array, groups: Any, options: Namespace) -> tuple[Fit, float]:
+    def fit(solving: Mapping[str, Any]) -> tuple[Fit, float]:
+        return fit_with_ridge(table, labels, options.strategy, options.ridge, solving, groups, options.jobs)
+
+    if options.jobs:  # Solves in other processes cannot call back.
+        with progress.working("Fitting"):
+            return fit(solver_options(options))
+    functions = _function_count(options.strategy, classes=len(np.unique(labels)))
+    with progress.fitting(functions, options.time_limit) as callback:
+        return fit(solver_options(options, callback=callback))
+
+
+def _function_count(strategy: str, classes: int) -> int | None:
+    """None where only the solves will tell."""
+    if strategy == "cldf":
+        return None
+    if strategy == "single" or classes == 2:
+        return 1
+    return math.comb(classes, 2) if strategy == "ovo" else classes
+
+
+def _describe_fit(table: ModalTable, labels: Array, fit: Fit, ridge: float) -> Output:
+    classifier = fit.classifier
+    accuracy = float((classifier.predict(table) == labels).mean())
+    # The solve that is furthest from its proof speaks for all.
+    worst = max(fit.results[: len(classifier.functions)], key=_distance_from_proof)
+    output = Output(worst.summary())
+    output.data |= {
+        "strategy": classifier.strategy,
+        "classes": classifier.classes.tolist(),
+        "ridge": ridge,
+        "results": [_solve_summary(result) for result in fit.results],
+        "training_accuracy": accuracy,
+    }
+
+    title = f"{len(table):,} units, {len(table.variables)} variables, {len(classifier.classes)} classes"
+    if ridge:
+        title += f", ridge {ridge:g}"
+    results = {_name(i, result, classifier.strategy): result for i, result in enumerate(fit.results, 1)}
+    add_results(output, title, results)
+    last = fit.results[-1]
+    sought_another = classifier.strategy == "cldf" and len(fit.results) > len(classifier.functions)
+    if sought_another and last.x is None:
+        proved = last.status == Status.INFEASIBLE
+        output.add("No further function exists." if proved else "No further function was found.")
+    for name, result in results.items():
+        _add_coefficients(output, name, result)
+    output.add(f"Accuracy on the training units: {accuracy:.3f}")
+    return output
+
+
+def _distance_from_proof(result: DiscriminantResult) -> tuple[bool, float]:
+    """Unfinished solves come last, and before them the optimal ones by their gap."""
+    gap = round(result.gap, GAP_DECIMALS) if result.status == Status.OPTIMAL else 0.0
+    return result.status in UNFINISHED, gap
+
+
+def _solve_summary(result: DiscriminantResult) -> dict[str, Any]:
+    history = [ratio for ratio in result.history if ratio < math.inf]
+    return result.summary() | {"classes": result.groups, "a": result.a, "b": result.b, "history": history}
+
+
+def _add_coefficients(output: Output, function: str, result: DiscriminantResult) -> None:
+    used = [(name, result.a[name], result.b[name]) for name in result.a if result.a[name] or result.b[name]]
+    if not used:
+        return
+    title = f"Coefficients, {function}"
+    if unused := len(result.a) - len(used):
+        title += f" (0 for {unused} more)"
+    output.add(title, ["variable", "a", "b"], used)
+
+
 def _name(number: int, result: DiscriminantResult, strategy: str) -> str:
-    sides = [group[0] if len(group) == 1 else "the rest" for group in result.groups]
-    return f"{number}: {sides[0]} against {sides[1]}" if strategy in ("ovo", "ova") else f"function {number}"
+    if strategy not in ("ovo", "ova"):
+        return f"function {number}"
+    first, second = (group[0] if len(group) == 1 else "the rest" for group in result.groups)
+    return f"{number}: {first} against {second}"

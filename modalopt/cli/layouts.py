@@ -1,16 +1,20 @@
 """The options that say what a table's columns mean, parsed into the values that `read` takes."""
 
 import re
-from argparse import Action, ArgumentError, ArgumentParser, Namespace
+from argparse import Action, ArgumentError, ArgumentParser, Namespace, _ActionsContainer
 from collections.abc import Sequence
 from typing import Any
 
+from modalopt.cli import choices
 
-def add_layout_options(group: Any) -> None:
+_NEGATIVE_NUMBER = re.compile(r"-[\d.]")
+
+
+def add_layout_options(group: _ActionsContainer) -> None:
     group.add_argument(
         "--layout",
         metavar="NAME",
-        help="overrides the guess: points, cells, intervals, bins, buckets, quantiles, counts, normal, wide or long",
+        help=f"overrides the guess: {choices.one_of(choices.LAYOUTS)}",
     )
     group.add_argument(
         "--bounds",
@@ -20,7 +24,7 @@ def add_layout_options(group: Any) -> None:
     )
     group.add_argument(
         "--tails",
-        choices=["clip", "extend"],
+        choices=choices.TAILS,
         help="put the mass beyond the outer percentiles on them, or continue the outer slopes",
     )
     group.add_argument(
@@ -28,7 +32,7 @@ def add_layout_options(group: Any) -> None:
         dest="columns",
         metavar="ROLE=NAME",
         action=_Role,
-        help="a column of a long table: variable, bin, lower, upper, le, level, value or weight; repeats",
+        help=f"a column of a long table: {choices.one_of(choices.ROLES)}; repeats",
     )
     group.add_argument(
         "--unit", metavar="COL", action="append", help="a column that names the units; repeats"
@@ -42,11 +46,11 @@ def add_layout_options(group: Any) -> None:
     )
 
 
-def attached(arguments: Sequence[str]) -> list[str]:
+def attach_negative_bounds(arguments: Sequence[str]) -> list[str]:
     """The arguments with `--bounds -5:5` as one word, since argparse would take `-5:5` for an option."""
     words: list[str] = []
     for word in arguments:
-        if words[-1:] == ["--bounds"] and re.match(r"-[\d.]", word):
+        if words and words[-1] == "--bounds" and _NEGATIVE_NUMBER.match(word):
             words[-1] += f"={word}"
         else:
             words.append(word)
@@ -54,6 +58,8 @@ def attached(arguments: Sequence[str]) -> list[str]:
 
 
 class _Bounds(Action):
+    """Stores one pair (low, high) for all variables, or a dict of pairs by variable."""
+
     def __call__(
         self, parser: ArgumentParser, options: Namespace, text: Any, flag: str | None = None
     ) -> None:
@@ -65,10 +71,15 @@ class _Bounds(Action):
         earlier = options.bounds
         if earlier is not None and not (has_name and isinstance(earlier, dict)):
             raise ArgumentError(self, "give it once for all variables, or name the variable each time")
-        options.bounds = (earlier or {}) | {name: (low, high)} if has_name else (low, high)
+        if has_name:
+            options.bounds = (earlier or {}) | {name: (low, high)}
+        else:
+            options.bounds = (low, high)
 
 
 class _Role(Action):
+    """Stores a dict with the list of columns for each role."""
+
     def __call__(
         self, parser: ArgumentParser, options: Namespace, text: Any, flag: str | None = None
     ) -> None:

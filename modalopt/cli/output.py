@@ -1,13 +1,22 @@
 """What a command has to say, as text for people and as JSON."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from enum import IntEnum
+from typing import Any
 
-if TYPE_CHECKING:
-    from modalopt_solvers.clock import Progress
+INDENT = "  "
+"""It comes before each column of a table in plain text."""
+
+
+class ExitCode(IntEnum):
+    DONE = 0
+    REJECTED = 1
+    """A certificate was rejected. Nothing else has this code."""
+    BAD_INPUT = 2
+    INTERRUPTED = 130
+    """Ctrl-C left nothing to show. Shells give this code to a program that it ends."""
 
 
 @dataclass
@@ -21,23 +30,29 @@ class Section:
         return [[_shown(value) for value in row] for row in self.rows]
 
     def lines(self) -> Iterator[str]:
+        """As plain text. Each row is one line however long it is, so that a program can read it."""
         yield printable(self.title)
         cells = self.cells()
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for row in cells:
-            yield (
-                "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-            )
+            padded = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+            yield INDENT + INDENT.join(padded).rstrip()
 
 
 @dataclass
 class Output:
+    """`data` is printed with --json, and `sections` otherwise."""
+
     data: dict[str, Any]
     sections: list[Section] = field(default_factory=list)
-    code: int = 0
+    code: ExitCode = ExitCode.DONE
 
     def add(self, title: str, header: Sequence[str] = (), rows: Iterable[Sequence[object]] = ()) -> None:
-        self.sections.append(Section(title, [header, *rows] if header else ()))
+        """Add a sentence or, with a `header`, a table."""
+        if header:
+            self.sections.append(Section(title, [header, *rows]))
+        else:
+            self.sections.append(Section(title))
 
     def text(self) -> str:
         return "\n\n".join("\n".join(section.lines()) for section in self.sections)
@@ -45,29 +60,17 @@ class Output:
 
 def printable(text: str) -> str:
     """With control characters spelled out, so that a name cannot steer the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def finite_or_none(figure: float) -> float | None:
+    """JSON has neither infinity nor NaN."""
+    return figure if math.isfinite(figure) else None
 
 
 def _shown(value: object) -> str:
-    return f"{value:.9g}" if isinstance(value, float) else printable(str(value))
-
-
-@contextmanager
-def live(task: str) -> Iterator["Callable[[Progress], None] | None"]:
-    """A callback that shows the value and the bound on standard error, or None where that is no terminal."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress as Display
-    from rich.progress import SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Display(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
-        line = display.add_task(task, total=None)
-
-        def show(now: "Progress") -> None:
-            gap = f"  gap {abs(now.bound / now.value - 1):.2e}" if 0 < now.value < float("inf") else ""
-            display.update(line, description=f"{task}  value {now.value:.9g}  bound {now.bound:.9g}{gap}")
-
-        yield show
+    if isinstance(value, float):
+        return f"{value:.9g}"
+    return printable(str(value))

@@ -1,12 +1,12 @@
 """modalopt verify"""
 
-import math
 from argparse import Namespace
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
-from modalopt.cli.common import add_reading, read_labels, read_table
-from modalopt.cli.output import Output, live
+from modalopt.cli import progress
+from modalopt.cli.output import ExitCode, Output, finite_or_none
 from modalopt.data.table import ModalTable
 from modalopt.verification import verify
 from modalopt_solvers.checker import Verdict
@@ -18,17 +18,15 @@ MOST_SHOWN = 20
 
 
 def run(options: Namespace) -> Output:
-    for option in ("labels", "model"):
-        if getattr(options, option) and not options.table:
-            raise InputError(f"--{option} is checked against the table: give --data too.")
-    table = read_table(options) if options.table else None
-    labels = None if table is None else read_labels(options.labels, table, options)
-    with live("Checking"):
-        verdict = verify(
-            options.proof, table, labels, exact=options.exact, model=options.model, gap=options.gap
-        )
-    output = Output(_figures(verdict) if options.json else {}, code=0 if verdict.valid else 1)
-    add_verdict(output, verdict)
+    if not options.table:
+        for option in ("labels", "model"):
+            if getattr(options, option):
+                raise InputError(f"--{option} is checked against the table: give --data too.")
+        return _check(options, table=None, labels=None)
+    from modalopt.cli.reading import add_reading, read_labels, read_table  # Loads polars.
+
+    table = read_table(options)
+    output = _check(options, table, read_labels(options.labels, table, options))
     add_reading(output, table)
     return output
 
@@ -38,10 +36,9 @@ def add_verdict(output: Output, verdict: Verdict) -> None:
         output.add(f"REJECTED: {verdict.reason}.")
         return
     heading = "No solution is certified" if verdict.status == Status.UNKNOWN else "Valid"
-    output.add(
-        f"{heading}: {verdict.reason}.", ["The problem"], ([line] for line in verdict.claim.splitlines())
-    )
-    shared = set(verdict.claim.splitlines())
+    statement = verdict.claim.splitlines()
+    output.add(f"{heading}: {verdict.reason}.", ["The problem"], ([line] for line in statement))
+    shared = set(statement)
     for number, part in enumerate(verdict.parts, 1):
         own = [[line] for line in part.claim.splitlines() if line not in shared]
         output.add(f"Part {number}", ["The problem"], own)
@@ -50,50 +47,75 @@ def add_verdict(output: Output, verdict: Verdict) -> None:
         _add_solution(output, verdict)
 
 
+def _check(options: Namespace, table: ModalTable | None, labels: Any) -> Output:
+    with progress.working("Checking"):
+        verdict = verify(
+            options.proof, table, labels, exact=options.exact, model=options.model, gap=options.gap
+        )
+    output = Output({}, code=ExitCode.DONE if verdict.valid else ExitCode.REJECTED)
+    if options.json:  # A solution may hold whole tables, which are slow to convert.
+        output.data = _as_json(verdict)
+    add_verdict(output, verdict)
+    return output
+
+
 def _add_solution(output: Output, verdict: Verdict) -> None:
     figures = [verdict.status, verdict.value, verdict.bound, f"{verdict.gap:.1e}"]
     output.add("Checked figures", ["status", "value", "proven bound", "gap"], [figures])
     entries = [entry for name, part in verdict.solution.items() for entry in _entries(name, part)]
-    if entries:
-        title = "The solution, without its zeros" if {"a", "x"} & verdict.solution.keys() else "The solution"
-        if len(entries) > MOST_SHOWN:
-            title += f": {MOST_SHOWN} of {len(entries):,} entries. For all, add --json"
-        output.add(title, ["entry", "value"], entries[:MOST_SHOWN])
+    if not entries:
+        return
+    title = "The solution"
+    if "a" in verdict.solution or "x" in verdict.solution:
+        title += ", without its zeros"
+    if len(entries) > MOST_SHOWN:
+        title += f": {MOST_SHOWN} of {len(entries):,} entries. For all, add --json"
+    output.add(title, ["entry", "value"], entries[:MOST_SHOWN])
 
 
 def _entries(name: str, part: Any) -> list[tuple[str, object]]:
+    """One part of a solution as named entries. Zeros are left out, except for the cluster that is numbered 0."""
     if isinstance(part, ModalTable):
-        return [(f"{name}[{unit}, {j}]", part[unit, j]) for unit in part.units for j in part.variables]
+        return [
+            (f"{name}[{unit}, {variable}]", part[unit, variable])
+            for unit in part.units
+            for variable in part.variables
+        ]
     if not isinstance(part, Mapping | list):
         return [(name, part)]
     items = part.items() if isinstance(part, Mapping) else enumerate(part)
     return [(f"{name}[{key}]", value) for key, value in items if value or name == "labels"]
 
 
-def _figures(verdict: Verdict) -> dict[str, Any]:
-    figures = {name: getattr(verdict, name) for name in ("value", "bound", "gap")}
-    data = {
+def _as_json(verdict: Verdict) -> dict[str, Any]:
+    data: dict[str, Any] = {
         "valid": verdict.valid,
         "status": str(verdict.status) if verdict.valid else None,
-        **{name: figure if math.isfinite(figure) else None for name, figure in figures.items()},
+        "value": finite_or_none(verdict.value),
+        "bound": finite_or_none(verdict.bound),
+        "gap": finite_or_none(verdict.gap),
         "reason": verdict.reason,
         "claim": verdict.claim,
-        "solution": {name: _plain(part) for name, part in verdict.solution.items()},
-        "supplied": {name: _plain(part) for name, part in verdict.supplied.items()},
+        "solution": _parts_as_json(verdict.solution),
+        "supplied": _parts_as_json(verdict.supplied),
     }
     if verdict.parts:
-        data["parts"] = [_figures(part) for part in verdict.parts]
+        data["parts"] = [_as_json(part) for part in verdict.parts]
     return data
 
 
-def _plain(part: Any) -> Any:
+def _parts_as_json(parts: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _bins(part) if isinstance(part, ModalTable) else part for name, part in parts.items()}
+
+
+def _bins(table: ModalTable) -> dict[str, dict[str, Any]]:
     """A table as its bins, by unit and then by variable."""
-    if not isinstance(part, ModalTable):
-        return part
-    plain: dict[str, dict[str, Any]] = {unit: {} for unit in part.units}
-    for variable, column in zip(part.variables, part.columns, strict=True):
-        for unit, start, stop in zip(part.units, column.starts, column.starts[1:], strict=False):
-            plain[unit][variable] = {
-                name: getattr(column, name)[start:stop].tolist() for name in ("lower", "upper", "weight")
+    bins: dict[str, dict[str, Any]] = {unit: {} for unit in table.units}
+    for variable, column in zip(table.variables, table.columns, strict=True):
+        for unit, (start, stop) in zip(table.units, pairwise(column.starts), strict=True):
+            bins[unit][variable] = {
+                "lower": column.lower[start:stop].tolist(),
+                "upper": column.upper[start:stop].tolist(),
+                "weight": column.weight[start:stop].tolist(),
             }
-    return plain
+    return bins

@@ -4,9 +4,11 @@ Each draws on `ax` and returns it. Without `ax` it makes a pyplot figure of a fi
 `Figure` it sizes and fills that, with no use of pyplot.
 """
 
-from modalopt.plots.classes import barycenters, profiles, scores
+from modalopt.plots.classes import scores
 from modalopt.plots.distributions import histogram, quantiles
-from modalopt.plots.grids import correlation, table
+from modalopt.plots.grids import table
+from modalopt.plots.heat_map import correlation
+from modalopt.plots.panels import barycenters, profiles
 from modalopt.plots.results import coefficients, progress
 
 __all__ = [

@@ -18,11 +18,20 @@ from modalopt_solvers.archive import PathLike, replacing
 from modalopt_solvers.display import html_table
 
 Captioned: TypeAlias = tuple[str, Figure]
+Cells: TypeAlias = list[list[str]]
 
-MOST_ROWS, MOST_COLUMNS, MOST_ALIKE = 200, 60, 6
+MOST_ROWS = 200
+MOST_COLUMNS = 60
+"""Of one table. Nobody reads more on a page, and the command's own output has them all."""
+MOST_ALIKE = 6
+"""Of a long run of tables with one header, such as the coefficients of many functions."""
 LINE = 105
 """The characters that fit across a printed page."""
+WIDEST_COLUMN = 45
+"""The browser wraps a cell of more characters."""
+COLUMN_GAP = 2
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+"""Tells the browser to run no script and to load nothing."""
 
 
 class Section(Protocol):
@@ -31,7 +40,7 @@ class Section(Protocol):
     @property
     def title(self) -> str: ...
 
-    def cells(self) -> list[list[str]]: ...
+    def cells(self) -> Cells: ...
 
 
 def write_page(
@@ -50,63 +59,94 @@ def write_page(
     parts = {
         "Result": "\n".join(_sections(sections)),
         "Figures": "\n".join(_figure(number, *figure) for number, figure in enumerate(figures, 1)),
-        "How to verify": _verification(verify) if verify or certified else "",
     }
-    parts = {heading: body for heading, body in parts.items() if body}
-    links = "".join(f'<a href="#part{i}">{heading}</a>' for i, heading in enumerate(parts))
-    lines = [
-        '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-        f"<title>{escape(title)}</title>",
-        f"<style>\n{Path(__file__).with_suffix('.css').read_text('utf-8')}</style>\n</head>\n<body>",
-        f"<h1>{escape(title)}</h1>\n<nav>{links}</nav>",
-        *(f'<h2 id="part{i}">{heading}</h2>\n{body}' for i, (heading, body) in enumerate(parts.items())),
-        f"<footer>Written by modalopt {__version__}.</footer>\n</body>\n</html>\n",
-    ]
+    if verify or certified:
+        parts["How to verify"] = _verification(verify)
+    page = _page(title, {heading: body for heading, body in parts.items() if body})
     with replacing(path) as scratch:
-        scratch.write_text("\n".join(lines), "utf-8", "backslashreplace")
+        scratch.write_text(page, "utf-8", "backslashreplace")
+
+
+def _page(title: str, parts: dict[str, str]) -> str:
+    """`parts` holds the HTML under each heading."""
+    stylesheet = Path(__file__).with_suffix(".css").read_text("utf-8")
+    links = "".join(f'<a href="#part{i}">{heading}</a>' for i, heading in enumerate(parts))
+    body = "\n".join(f'<h2 id="part{i}">{heading}</h2>\n{parts[heading]}' for i, heading in enumerate(parts))
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<title>{escape(title)}</title>
+<style>
+{stylesheet}</style>
+</head>
+<body>
+<h1>{escape(title)}</h1>
+<nav>{links}</nav>
+{body}
+<footer>Written by modalopt {__version__}.</footer>
+</body>
+</html>
+"""
 
 
 def _sections(sections: Iterable[Section]) -> Iterator[str]:
-    """Of a long run of tables with one header, such as the coefficients of many functions, only the first."""
+    """Neighbouring tables with one header stand side by side. Of a long run of them, only the first are shown."""
     filled = ((section.title, section.cells()) for section in sections)
-    for header, run in groupby(filled, key=lambda section: section[1][:1]):
+    for header, run in groupby(filled, key=_header):
         alike = list(run)
-        if not header:
+        if header is None:
             yield from (f"<p>{escape(title)}</p>" for title, _ in alike)
             continue
+        # A run is cut only if that at least halves it.
         shown = alike if len(alike) <= 2 * MOST_ALIKE else alike[:MOST_ALIKE]
-        yield f'<div class="tables">{"".join(_section(*section) for section in shown)}</div>'
+        tables = "".join(_section(title, cells) for title, cells in shown)
+        yield f'<div class="tables">{tables}</div>'
         if len(shown) < len(alike):
             yield f"<p>{len(alike) - len(shown):,} more tables like these are in the command's output.</p>"
 
 
-def _section(title: str, cells: list[list[str]]) -> str:
-    limits = (len(cells) - 1, MOST_ROWS, "rows"), (len(cells[0]) - 1, MOST_COLUMNS, "columns")
-    notes = (
-        f"<p>The first {most} of {count:,} {kind} are shown.</p>"
-        for count, most, kind in limits
-        if count > most
-    )
-    return f"<section><h3>{escape(title)}</h3>\n{''.join([*_blocks(cells), *notes])}</section>\n"
+def _header(section: tuple[str, Cells]) -> list[str] | None:
+    _, cells = section
+    return cells[0] if cells else None
 
 
-def _blocks(cells: list[list[str]]) -> Iterator[str]:
+def _section(title: str, cells: Cells) -> str:
+    """The first row and the first column are headings, which the limits do not count."""
+    rows = len(cells) - 1
+    columns = len(cells[0]) - 1
+    shown = [row[: MOST_COLUMNS + 1] for row in cells[: MOST_ROWS + 1]]
+    body = "".join(_blocks(shown))
+    if rows > MOST_ROWS:
+        body += f"<p>The first {MOST_ROWS} of {rows:,} rows are shown.</p>"
+    if columns > MOST_COLUMNS:
+        body += f"<p>The first {MOST_COLUMNS} of {columns:,} columns are shown.</p>"
+    return f"<section><h3>{escape(title)}</h3>\n{body}</section>\n"
+
+
+def _blocks(cells: Cells) -> Iterator[str]:
     """A table in parts that fit a page, each of which repeats the first column."""
-    first, *others = zip(*(row[: MOST_COLUMNS + 1] for row in cells[: MOST_ROWS + 1]), strict=True)
-
-    def width(column: Sequence[str]) -> int:
-        return 2 + min(max(map(len, [*column[0].split(), *column[1:], ""])), 45)
-
+    first, *others = zip(*cells, strict=True)
     blocks = [[first]]
     for column in others:
-        if len(blocks[-1]) > 1 and sum(map(width, [*blocks[-1], column])) > LINE:
-            blocks.append([first])
-        blocks[-1].append(column)
+        block = blocks[-1]
+        overflows = sum(map(_width, [*block, column])) > LINE
+        if overflows and len(block) > 1:
+            blocks.append([first, column])
+        else:
+            block.append(column)
     for block in blocks:
         header, *rows = zip(*block, strict=True)
         yield html_table(header, rows)
+
+
+def _width(column: Sequence[str]) -> int:
+    """In characters. A heading may be wrapped between its words."""
+    heading, *entries = column
+    longest = max(map(len, [*heading.split(), *entries]), default=0)
+    return COLUMN_GAP + min(longest, WIDEST_COLUMN)
 
 
 def _figure(number: int, caption: str, figure: Figure) -> str:

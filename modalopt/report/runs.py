@@ -12,13 +12,21 @@ from modalopt.data.table import ModalTable
 from modalopt.discriminant.fitting import Fit
 from modalopt.geometry.statistics import std
 from modalopt.kmeans.model import KMeansModel
+from modalopt.plots.canvas import evenly
 from modalopt.report.page import Captioned, Section, write_page
 from modalopt_solvers.archive import PathLike
-from modalopt_solvers.arrays import EPS
+from modalopt_solvers.arrays import EPS, Bools
 from modalopt_solvers.ratio.solve import FractionalResult
 from modalopt_solvers.result import Result
 
-MOST_VARIABLES, MOST_FUNCTIONS = 60, 4
+MOST_VARIABLES = 60
+"""Ten rows of small panels, which fill a page."""
+MOST_FUNCTIONS = 4
+"""Many classes have hundreds of functions, whose figures would make the page slow to write and to open."""
+MOST_FITTED_UNITS = 6
+"""Units whose response and fit are drawn. Each has a colour of its own."""
+ROUNDING_STEPS = 4
+"""A spread within this many roundings of a variable's largest value is no spread."""
 _TAILS = " An arrowhead marks an axis that a long tail runs off."
 
 
@@ -31,11 +39,11 @@ def describe_report(
         _drawn(grid, plots.table, table, max_units=12, max_variables=8),
         _drawn(f"The barycenter of {which}.{_TAILS}", plots.barycenters, part, kind="histogram"),
     ]
-    varying = np.asarray(std(part)) > [4 * EPS * np.abs([c.lower, c.upper]).max() for c in part.columns]
+    varying = _varying(part)
     if varying.sum() > 1:
-        caption = f"Wasserstein correlations of {which} with the others" + ", constant ones aside" * (
-            not varying.all()
-        )
+        caption = f"Wasserstein correlations of {which} with the others"
+        if not varying.all():
+            caption += ", constant ones aside"
         figures.append(_drawn(f"{caption}.", plots.correlation, part.select(variables=varying)))
     write_page(path, title, sections, figures)
 
@@ -75,6 +83,26 @@ def cluster_report(
     write_page(path, title, sections, figures, verify=verify, certified=True)
 
 
+def regression_report(
+    path: PathLike,
+    response: ModalTable,
+    fitted: ModalTable,
+    result: Result,
+    sections: Iterable[Section],
+    verify: Sequence[str] | None,
+    *,
+    title: str = "Wasserstein regression",
+) -> None:
+    """`response` and `fitted` are tables of one variable, with the same units."""
+    both = ModalTable((*response.columns, *fitted.columns), response.units, ("observed", "fitted"))
+    sample = both.select(evenly(len(both), MOST_FITTED_UNITS))
+    figure = Figure(figsize=(6.5, 3), layout="constrained")
+    plots.profiles(sample, ax=figure.subplots(1, 2, sharey=True), whole=True)
+    caption = f"The quantile functions of {response.variables[0]}, for {len(sample)} of {len(both):,} units."
+    figures = [_drawn("The coefficients.", plots.coefficients, result), (caption, figure)]
+    write_page(path, title, sections, figures, verify=verify, certified=True)
+
+
 def solve_report(
     path: PathLike,
     result: FractionalResult,
@@ -83,7 +111,9 @@ def solve_report(
     *,
     title: str = "Ratio of quadratic forms",
 ) -> None:
-    figures = [] if result.x is None else [_drawn("The solution.", plots.coefficients, result)]
+    figures = []
+    if result.x is not None:
+        figures.append(_drawn("The solution.", plots.coefficients, result))
     figures.append(_progress(result, "The ratio and its proven upper bound"))
     write_page(path, title, sections, figures, verify=verify, certified=True)
 
@@ -93,15 +123,20 @@ def _discriminant_figures(table: ModalTable, labels: Any, fit: Fit) -> Iterator[
     caption = f"The classes' barycenters in {which}, as quantile functions.{_TAILS}"
     yield _drawn(caption, plots.barycenters, part, labels)
     count = len(fit.classifier.functions)
-    names = [f" of function {i + 1} of {count}" * (count > 1) for i in range(count)]
-    for i, name in enumerate(names[:MOST_FUNCTIONS]):
-        caption = (
-            f"The scores{name}: a thin quantile function for each unit, and a bold one for each barycenter."
-        )
+    for i in range(min(count, MOST_FUNCTIONS)):
+        subject = "The scores" if count == 1 else f"The scores of function {i + 1} of {count}"
+        caption = f"{subject}: a thin quantile function for each unit, and a bold one for each barycenter."
         yield _drawn(caption, plots.scores, fit.classifier, table, labels, function=i)
     slowest = max(range(count), key=lambda i: fit.results[i].seconds)
-    caption = f"The ratio{names[slowest]}{' (the slowest)' * (count > 1)} and its proven upper bound"
-    yield _progress(fit.results[slowest], caption)
+    subject = "The ratio" if count == 1 else f"The ratio of function {slowest + 1} of {count} (the slowest)"
+    yield _progress(fit.results[slowest], f"{subject} and its proven upper bound")
+
+
+def _varying(table: ModalTable) -> Bools:
+    """Which variables differ between units by more than rounding."""
+    largest = np.array([np.abs([column.lower, column.upper]).max() for column in table.columns])
+    varying: Bools = np.asarray(std(table)) > ROUNDING_STEPS * EPS * largest
+    return varying
 
 
 def _progress(result: Result, subject: str) -> Captioned:
@@ -117,7 +152,6 @@ def _drawn(caption: str, plot: Callable[..., object], *data: Any, **options: Any
 def _leading(table: ModalTable) -> tuple[ModalTable, str]:
     """As many variables as one figure can show, and the words for them."""
     count = len(table.variables)
-    which = (
-        "each variable" if count <= MOST_VARIABLES else f"the first {MOST_VARIABLES} of {count:,} variables"
-    )
-    return table.select(variables=slice(MOST_VARIABLES)), which
+    if count <= MOST_VARIABLES:
+        return table, "each variable"
+    return table.select(variables=slice(MOST_VARIABLES)), f"the first {MOST_VARIABLES} of {count:,} variables"

@@ -6,8 +6,6 @@ import pytest
 
 import modalopt as mo
 
-distributed = pytest.importorskip("distributed")
-
 
 def work(n_jobs):
     rng, labels = np.random.default_rng(0), np.arange(1200) % 4
@@ -24,9 +22,17 @@ def work(n_jobs):
     )
 
 
-def test_local_workers_and_a_dask_cluster_that_loses_one_give_the_serial_results():
-    serial = work(1)
+@pytest.fixture(scope="module")
+def serial():
+    return work(1)
+
+
+def test_local_workers_give_the_serial_results(serial):
     assert work(2) == serial
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_results(serial):
+    distributed = pytest.importorskip("distributed")
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         lost = threading.Event()

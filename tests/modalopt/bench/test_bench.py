@@ -4,12 +4,20 @@ import numpy as np
 import pytest
 
 import modalopt as mo
-from modalopt.bench import generators, ours, peers, registry, suites  # noqa: F401
+from modalopt.bench import generators, ours, peers, registry, suites
 from modalopt.bench.scoring import lead, score
 from modalopt.cli import main
 from ratios import HARD
 
-pytest.importorskip("psutil")
+ours.register_all()
+peers.register_all()
+
+
+@pytest.fixture
+def bench_extra():
+    for module in ("cloudpickle", "cpuinfo", "psutil"):
+        pytest.importorskip(module)
+
 
 PLUGIN = """
 import os, time
@@ -34,7 +42,7 @@ register("ghost", refuse, needs=("no_such_module",))
 """
 
 
-def test_every_way_to_fail_is_recorded_and_a_run_resumes(tmp_path, monkeypatch, capsys):
+def test_every_way_to_fail_is_recorded_and_a_run_resumes(bench_extra, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     np.savez("<b>paley.npz", B=HARD["paley13"][0], W=HARD["paley13"][1])
     (tmp_path / "mine.py").write_text(PLUGIN)
@@ -82,10 +90,10 @@ def test_a_peer_that_did_not_run_is_not_beaten():
     assert (lead(table), lead(table, solved_only=True)) == pytest.approx((16, 4))
 
 
-@pytest.mark.parametrize(
-    "solver", [s for s in registry.SOLVERS.values() if not s.missing], ids=lambda s: f"{s.kind}-{s.name}"
-)
+@pytest.mark.parametrize("solver", list(registry.SOLVERS.values()), ids=lambda s: f"{s.kind}-{s.name}")
 def test_solvers_agree(solver):
+    if solver.missing:
+        pytest.skip(f"{solver.name} needs {', '.join(solver.missing)}")
     small = {"ratio": generators.discriminant(0, 2), "kmeans": generators.mixture(0, 7, 3, 1)}
     data = small.get(solver.kind) or suites.WARM_UP[solver.kind](0)
     answers = [

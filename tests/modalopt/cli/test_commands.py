@@ -101,10 +101,10 @@ def test_names_stay_text_in_the_terminal(run):
 @pytest.mark.parametrize(
     ("arguments", "absent"),
     [
-        (["--help"], "numpy"),
+        (["--help"], "numpy rich"),
         (
             ["discriminant", "flights.csv", "--labels", "class"],
-            "pandas cvxpy numba sklearn matplotlib joblib",
+            "pandas cvxpy numba sklearn matplotlib joblib rich",
         ),
     ],
 )

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import modalopt as mo
 from modalopt import plots
-from modalopt.plots.canvas import MOST_NAMED, fitted, style
+from modalopt.plots.canvas import MOST_NAMED, style, wrapped
 from modalopt_solvers.clock import Progress
 from pages import NAMES, Page, named_table
 
@@ -104,8 +104,8 @@ def test_many_units_are_sampled():
 
 
 def test_long_names_keep_both_ends_and_styles_differ():
-    assert fitted("mean.pressure_Winter", 15, 2) == "mean.pressure_\nWinter"
-    assert fitted("start" + "-" * 99 + "end", 11) == "start…--end"
+    assert wrapped("mean.pressure_Winter", 15, 2) == "mean.pressure_\nWinter"
+    assert wrapped("start" + "-" * 99 + "end", 11) == "start…--end"
     assert len({str(style(i)) for i in range(MOST_NAMED)}) == MOST_NAMED
 
 

@@ -1,0 +1,129 @@
+"""The options that several commands share."""
+
+from argparse import ArgumentParser, _ActionsContainer
+from typing import TypeAlias
+
+from modalopt.cli import choices
+from modalopt.cli.layouts import add_layout_options
+
+Group: TypeAlias = _ActionsContainer
+"""A parser, or a group of its arguments."""
+
+
+def add_report(group: Group) -> None:
+    group.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
+
+
+def add_labels(group: Group, required: bool) -> None:
+    group.add_argument(
+        "--labels",
+        metavar="FILE_OR_COLUMN",
+        required=required,
+        help="a file with the columns unit and label, or a column of the table",
+    )
+
+
+def add_save(group: Group) -> None:
+    group.add_argument("--save", metavar="MODEL", help="write the model for predict")
+
+
+def add_jobs(group: Group) -> None:
+    group.add_argument(
+        "--jobs", metavar="N", type=int, help="workers for independent solves; -1 for all cores"
+    )
+
+
+def add_seed(group: Group) -> None:
+    group.add_argument(
+        "--seed", type=int, default=choices.DEFAULT_SEED, help="of all that is random (default %(default)s)"
+    )
+
+
+def add_repeated(group: Group, flag: str, metavar: str, meaning: str) -> None:
+    """An option that may be given any number of times, and whose value is a list."""
+    group.add_argument(flag, metavar=metavar, action="append", default=[], help=f"{meaning}; repeats")
+
+
+def add_solving(command: ArgumentParser, kind: choices.Solving) -> None:
+    group = command.add_argument_group("solving")
+    group.add_argument(
+        "--gap", type=float, default=kind.gap, help="the relative gap to prove (default %(default)g)"
+    )
+    group.add_argument(
+        "--time-limit",
+        metavar="SECONDS",
+        type=float,
+        default=choices.DEFAULT_TIME_LIMIT,
+        help="per solve (default %(default)g)",
+    )
+    group.add_argument(
+        "--method",
+        default=choices.DEFAULT_METHOD,
+        help=f"{choices.one_of(kind.methods)} (default %(default)s)",
+    )
+    if kind is choices.RATIO:
+        group.add_argument(
+            "--solver",
+            metavar="NAME",
+            help=f"a cvxpy solver; with --method pyomo, {choices.one_of(choices.GLOBAL_SOLVERS)}",
+        )
+        group.add_argument("--log", action="store_true", help="with --method pyomo, show each node")
+    add_seed(group)
+    group.add_argument("--certificate", metavar="FILE", help="write the proof")
+    add_report(group)
+
+
+def add_reading(command: ArgumentParser) -> None:
+    """For a command whose TABLE is a table of distributions, or raw rows."""
+    group = command.add_argument_group("reading the table")
+    add_drop_incomplete(group)
+    add_layout_options(group)
+    add_repeated(group, "--ignore", "COL", "a column that is no variable")
+    group.add_argument(
+        "--ambiguous", metavar="READING", help="interval or number for 155,157; set or atom for {1, 2}"
+    )
+    group.add_argument(
+        "--sheet", metavar="NAME", help="the sheet of a workbook, or the object of an RData file"
+    )
+    add_text_format(group)
+    add_recipe(command.add_argument_group("reading raw rows, as aggregate does"), required=False)
+
+
+def add_recipe(group: Group, required: bool) -> None:
+    """How raw rows become cells. Options that are not given stay None, so that a saved recipe can fill them in."""
+    for flag, meaning in [("--by", "a column that names the units"), ("--values", "a column to summarise")]:
+        group.add_argument(
+            flag, metavar="COL", action="append", required=required, help=f"{meaning}; repeats"
+        )
+    group.add_argument(
+        "--bins", metavar="N", type=int, help=f"bins per cell (default {choices.DEFAULT_BINS})"
+    )
+    group.add_argument(
+        "--binning",
+        choices=choices.BINNINGS,
+        help=f"{choices.DEFAULT_BINNING} (the default) keeps each cell's mean; equal-weight inflates a long tail",
+    )
+    group.add_argument(
+        "--edges", metavar="X", type=float, nargs="+", help="bin edges, in the place of --binning"
+    )
+    group.add_argument("--weight", metavar="COL", help="a column of row weights")
+    group.add_argument(
+        "--min-rows",
+        metavar="N",
+        type=int,
+        help="the fewest values that a cell needs; a unit with fewer in every cell is left out",
+    )
+
+
+def add_drop_incomplete(group: Group) -> None:
+    group.add_argument("--drop-incomplete", action="store_true", help="leave out units with a missing cell")
+
+
+def add_text_format(group: Group) -> None:
+    group.add_argument(
+        "--decimal",
+        choices=choices.DECIMAL_MARKS,
+        metavar="MARK",
+        help="the decimal mark, where the file does not show it",
+    )
+    group.add_argument("--encoding", metavar="NAME", help="of a text file that is not UTF-8")

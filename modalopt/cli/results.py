@@ -1,0 +1,48 @@
+"""What the commands that solve have in common: the solver's options, its results, and the files to keep."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import Any
+
+from modalopt.cli.output import Output
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.result import Result, Status
+
+UNFINISHED = (Status.FEASIBLE, Status.UNKNOWN)
+"""The statuses of a solve that stopped short of its proof."""
+
+
+def solver_options(options: Namespace, **overrides: Any) -> dict[str, Any]:
+    """The keywords for `solve`. Only a ratio takes a `solver`."""
+    names = ("gap", "time_limit", "method", "seed", "solver")
+    return {name: getattr(options, name) for name in names if name in options} | overrides
+
+
+def add_results(output: Output, title: str, results: Mapping[str, Result]) -> None:
+    """A row for each named result, and then what a reader must know of any."""
+    rows = [
+        [
+            name,
+            result.status,
+            result.value,
+            result.bound,
+            f"{result.gap:.1e}",
+            result.method,
+            f"{result.seconds:.2f}",
+        ]
+        for name, result in results.items()
+    ]
+    output.add(title, ["", "status", "value", "bound", "gap", "proof", "seconds"], rows)
+    for name, result in results.items():
+        if result.status in UNFINISHED and result.reason:
+            output.add(f"{name} is {result.status}: {result.reason}")
+    for result in results.values():
+        if unchecked_bound := getattr(result, "claim", None):
+            output.add(f"The outside solver claims the bound {unchecked_bound:.9g}. That is not checked.")
+
+
+def save_certificate(output: Output, certificate: Certificate, path: str | None) -> None:
+    if path:
+        certificate.save(path)
+        output.data["certificate"] = path
+        output.add(f"Certificate written to {path}")
