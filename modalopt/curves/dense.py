@@ -1,4 +1,7 @@
-"""Rows of functions on one small grid, where all geometry is matrix algebra."""
+"""Rows of functions on one small grid, where all geometry is matrix algebra.
+
+The methods without a docstring are those of the protocol `Rows`, which describes them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,15 +9,24 @@ from typing import Self
 
 import numpy as np
 
-from modalopt.curves.grid import Arrays, Bins, Grid
+from modalopt.curves.grid import Arrays, Cells, Grid
+from modalopt.curves.roots import whitened
 from modalopt_solvers.arrays import Floats, Ints
+
+_CANCELLED = 1e-4
+"""|x|^2 + |y|^2 - 2 x'y has lost four digits if it is below this share of |x|^2 + |y|^2, and is then redone."""
+_BLOCK_DISTANCES = 2**16
+"""Distances are finished this many at a time, so that the passes over them stay in the processor's cache."""
+_BATCH_COORDINATES = 2**18
+"""Pairs are redone in batches of this many coordinates, which bounds the memory if most rows are alike."""
 
 
 @dataclass(frozen=True, eq=False)
 class DenseRows:
     """Values at both ends of each piece, of shape (p, 2, n, pieces), as the sum `coarse + fine`.
 
-    The two terms are differenced apart, so that offsets cost no precision. `fine` may be absent.
+    `coarse` holds bounds of bins, and `fine`, which may be absent, the small corrections to them. Each is
+    subtracted from its like before the two are added, so a large common offset costs no precision.
     """
 
     coarse: Floats
@@ -22,27 +34,30 @@ class DenseRows:
     widths: Floats
 
     @classmethod
-    def of(cls, columns: Sequence[Bins], grid: Grid, parity: int = 0) -> Self:
-        """The functions Q(t), or (Q(t) + parity Q(1 - t)) / 2 on the lower half of a grid of halves."""
-        pieces = len(grid.widths) // (2 if parity else 1)
-        coarse = np.empty((len(columns), 2, len(columns[0].starts) - 1, pieces))
-        fine = np.zeros(coarse.shape) if parity or any(grid.places.values()) else None
+    def of(cls, columns: Sequence[Cells], grid: Grid) -> Self:
+        """The quantile functions Q(t)."""
+        coarse = np.empty((len(columns), 2, len(columns[0]), len(grid.widths)))
+        fine = np.zeros(coarse.shape) if grid.splits_bins else None
         for j, column in enumerate(columns):
-            bounds, inside = grid.values(column)
-            if parity:
-                low, high = bounds[..., :pieces] / 2, _mirrored(bounds)[..., :pieces] * (parity / 2)
-                bounds = low + high
-                rest = bounds - low
-                error = (low - (bounds - rest)) + (high - rest)
-                inside = (
-                    error
-                    if inside is None
-                    else error + (inside + parity * _mirrored(inside))[..., :pieces] / 2
-                )
-            coarse[j] = bounds
+            coarse[j], inside = grid.values(column)
             if fine is not None and inside is not None:
                 fine[j] = inside
-        return cls(coarse, fine, grid.widths[:pieces] * (2 if parity else 1))
+        return cls(coarse, fine, grid.widths)
+
+    @classmethod
+    def part_of(cls, columns: Sequence[Cells], grid: Grid, parity: int) -> Self:
+        """(Q(t) + parity Q(1 - t)) / 2 on the lower half of a grid of halves, where each piece counts twice."""
+        pieces = len(grid.widths) // 2
+        coarse = np.empty((len(columns), 2, len(columns[0]), pieces))
+        fine = np.empty(coarse.shape)
+        for j, column in enumerate(columns):
+            bounds, inside = grid.values(column)
+            low = bounds[..., :pieces] / 2
+            high = _mirrored(bounds)[..., :pieces] * (parity / 2)
+            coarse[j], fine[j] = _two_sum(low, high)
+            if inside is not None:
+                fine[j] += (inside + parity * _mirrored(inside))[..., :pieces] / 2
+        return cls(coarse, fine, 2 * grid.widths[:pieces])
 
     def __len__(self) -> int:
         return int(self.coarse.shape[2])
@@ -52,20 +67,26 @@ class DenseRows:
         return type(self)(self.coarse.take(rows, axis=2), fine, self.widths)
 
     def centres(self, codes: Ints, weights: Floats) -> Self:
-        return self.moments(codes, weights, diagonal=True)[0]
+        centres, _ = self.moments(codes, weights, diagonal=True)
+        return centres
 
     def moments(self, codes: Ints, weights: Floats, diagonal: bool = False) -> tuple[Self, Floats]:
+        """Each group is measured from its heaviest row, and centred before any product is taken.
+
+        So the rounding error follows the spread of the group, and not the size of its values.
+        """
         groups = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
         origins = self.take(np.array([rows[weights[rows].argmax()] for rows in groups]))
         fine = np.zeros(origins.coarse.shape) if origins.fine is None else origins.fine.copy()
         scatters = []
         for code, rows in enumerate(groups):
-            values, mass = self._minus(origins.take(np.array([code])), rows), weights[rows]
+            values = self._minus(origins.take(np.array([code])), rows)
+            mass = weights[rows]
             mean = mass @ values / mass.sum()
             fine[:, :, code] += mean
             values -= mean[:, :, None]
             flat = _orthonormal(values, mass[:, None] * self.widths).reshape(len(values), -1)
-            scatters.append(np.einsum("ij,ij->i", flat, flat) if diagonal else flat @ flat.T)
+            scatters.append(_squared_norms(flat) if diagonal else flat @ flat.T)
         return type(self)(origins.coarse, fine, self.widths), np.array(scatters)
 
     def gaps(self, origin: Self, diagonal: bool = False) -> Floats:
@@ -79,60 +100,64 @@ class DenseRows:
         return whitened(self._coordinates(first, np.arange(len(self))), root)
 
     def distances(self, other: Self | None, root: Floats) -> Floats:
+        """All pairs by one matrix product. Those in which it cancels are redone from their own differences."""
+        targets = self if other is None else other
         x = self.points(root, other)
-        y = x if other is None else other.points(root)
-        centre = y.mean(0)
-        x -= centre
-        y = x if other is None else y - centre
-        norms, other_norms, squared = np.einsum("ij,ij->i", x, x), np.einsum("ij,ij->i", y, y), x @ y.T
-        block, batch = 1 + 2**16 // len(y), 1 + 2**18 // x.shape[1]
+        if other is None:
+            x -= x.mean(0)
+            y = x
+        else:
+            y = other.points(root)
+            centre = y.mean(0)
+            x -= centre
+            y = y - centre
+        x_norms = _squared_norms(x)
+        y_norms = _squared_norms(y)
+        squared = x @ y.T
+
+        block = 1 + _BLOCK_DISTANCES // len(y)
+        batch = 1 + _BATCH_COORDINATES // x.shape[1]
         for start in range(0, len(x), block):
-            part, scale = squared[start : start + block], norms[start : start + block, None] + other_norms
+            part = squared[start : start + block]
+            norms = x_norms[start : start + block, None] + y_norms
             part *= -2
-            part += scale
-            rows, others = np.nonzero(part < 1e-4 * scale)  # These lost digits, and are done directly.
+            part += norms
+            rows, partners = np.nonzero(part < _CANCELLED * norms)
             for at in range(0, len(rows), batch):
-                i, k = rows[at : at + batch], others[at : at + batch]
-                flat = self._coordinates((self if other is None else other).take(k), start + i)
-                part[i, k] = np.square(whitened(flat, root)).sum(1)
+                i = rows[at : at + batch]
+                k = partners[at : at + batch]
+                differences = self._coordinates(targets.take(k), start + i)
+                part[i, k] = np.square(whitened(differences, root)).sum(1)
         return squared
 
     def bins(self, variable: int) -> Arrays:
-        return _bins(self.coarse[variable] + (0 if self.fine is None else self.fine[variable]), self.widths)
+        fine = 0 if self.fine is None else self.fine[variable]
+        return _bins(self.coarse[variable] + fine, self.widths)
 
     def _coordinates(self, other: Self, rows: Ints) -> Floats:
+        """`_minus` in an orthonormal basis, of shape (rows, p, 2 pieces)."""
         values = _orthonormal(self._minus(other, rows), self.widths)
         return values.transpose(2, 0, 1, 3).reshape(len(rows), len(values), -1)
 
     def _minus(self, other: Self, rows: Ints) -> Floats:
+        """The given rows less `other`, which has one row, or one for each of them."""
         values = self.coarse.take(rows, axis=2)
         values -= other.coarse
-        for j in range(len(values)):
+        for j in range(len(values)):  # One variable at a time keeps the temporary arrays small.
             if self.fine is not None:
-                values[j] += self.fine[j].take(rows, axis=1) - (0 if other.fine is None else other.fine[j])
+                subtracted = 0 if other.fine is None else other.fine[j]
+                values[j] += self.fine[j].take(rows, axis=1) - subtracted
             elif other.fine is not None:
                 values[j] -= other.fine[j]
         return values
 
 
-def whitened(coordinates: Floats, root: Floats) -> Floats:
-    """Coordinates of shape (n, p, d) with their variables mixed by `root`, as points (n, p d)."""
-    mixed = (
-        root @ coordinates
-        if root.ndim == 2
-        else coordinates
-        if np.all(root == 1)
-        else coordinates * root[:, None]
-    )
-    return mixed.reshape(len(mixed), -1)
-
-
-def weighted_sum_on(grid: Grid, columns: Sequence[Bins], a: Floats, b: Floats, centre: Floats) -> Arrays:
+def weighted_sum_on(grid: Grid, columns: Sequence[Cells], a: Floats, b: Floats, centre: Floats) -> Arrays:
     """Each row's sum_j a_j (Q_j(t) - centre_j) - b_j (Q_j(1 - t) - centre_j)."""
-    total = np.zeros((2, len(columns[0].starts) - 1, len(grid.widths)))
+    total = np.zeros((2, len(columns[0]), len(grid.widths)))
     for j, column in enumerate(columns):
         values, inside = grid.values(column)
-        values -= centre[j]
+        values -= centre[j]  # Before the interpolation is added, so that an offset does not round it away.
         if inside is not None:
             values += inside
         total += a[j] * values - b[j] * _mirrored(values)
@@ -140,26 +165,41 @@ def weighted_sum_on(grid: Grid, columns: Sequence[Bins], a: Floats, b: Floats, c
 
 
 def _mirrored(values: Floats) -> Floats:
+    """f(1 - t) on a symmetric grid: the pieces in reverse order, each with its two ends swapped."""
     return values[::-1, :, ::-1]
 
 
+def _two_sum(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """The rounded sum, and exactly what the rounding lost. This is Knuth's TwoSum."""
+    total = first + second
+    rest = total - first
+    return total, (first - (total - rest)) + (second - rest)
+
+
+def _squared_norms(points: Floats) -> Floats:
+    norms: Floats = np.einsum("ij,ij->i", points, points)
+    return norms
+
+
 def _orthonormal(values: Floats, widths: Floats) -> Floats:
-    """Turn the ends of each piece into its scaled centre and slope, in place."""
-    centre, rise, scale = values[:, 0], values[:, 1], np.sqrt(widths)
-    for left, right in zip(centre, rise, strict=True):
-        step = right - left
+    """Turn the two ends of each piece into its scaled centre and rise, in place.
+
+    A line with centre c and rise r on a piece of width w has the squared norm w (c^2 + r^2 / 12). So dot products
+    of (c sqrt(w), r sqrt(w / 12)) are exact integrals.
+    """
+    scale = np.sqrt(widths)
+    for left, right in values:
+        rise = right - left
         left += right
         left *= scale / 2
-        np.multiply(step, scale / np.sqrt(12), out=right)
+        np.multiply(rise, scale / np.sqrt(12), out=right)
     return values
 
 
 def _bins(values: Floats, widths: Floats) -> Arrays:
+    """Functions of shape (2, n, pieces) as distributions. A dip that rounding made is filled."""
     _, n, pieces = values.shape
-    ordered = np.maximum.accumulate(values.transpose(1, 2, 0).reshape(n, -1), axis=1)
-    return (
-        ordered[:, ::2].flatten(),
-        ordered[:, 1::2].flatten(),
-        np.tile(widths, n),
-        np.arange(n + 1) * pieces,
-    )
+    bounds = np.maximum.accumulate(values.transpose(1, 2, 0).reshape(n, -1), axis=1)
+    lower = bounds[:, ::2].flatten()
+    upper = bounds[:, 1::2].flatten()
+    return lower, upper, np.tile(widths, n), np.arange(n + 1) * pieces

@@ -1,15 +1,21 @@
 """What the dense and the ragged form of a table both offer, and the choice between them."""
 
 from collections.abc import Sequence
-from typing import Literal, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
 
 from modalopt.curves.dense import DenseRows, weighted_sum_on
-from modalopt.curves.grid import Arrays, Bins, Grid
+from modalopt.curves.grid import Arrays, Cells, Grid
 from modalopt_solvers.arrays import Floats, Ints
 
+if TYPE_CHECKING:
+    from modalopt.curves.ragged import RaggedRows
+
 Part: TypeAlias = Literal["whole", "even", "odd"]
+
+_PARITY = {"even": 1, "odd": -1}
+"""The sign s for which that part of Q is (Q(t) + s Q(1 - t)) / 2."""
 
 
 class Rows(Protocol):
@@ -40,31 +46,37 @@ class Rows(Protocol):
         """One variable's non-decreasing functions, as distributions."""
 
 
-def rows_of(columns: Sequence[Bins], part: Part = "whole") -> Rows:
+def rows_of(columns: Sequence[Cells], part: Part = "whole") -> Rows:
     """The quantile functions of `columns`, or their parts that are even or odd about 1/2."""
-    if grid := Grid.of(columns, "none" if part == "whole" else "halves"):
-        return DenseRows.of(columns, grid, {"whole": 0, "even": 1, "odd": -1}[part])
-    from modalopt.curves.ragged import RaggedRows
+    if part == "whole":
+        if grid := Grid.of(columns):
+            return DenseRows.of(columns, grid)
+        return ragged_rows(columns)
+    if grid := Grid.of(columns, "halves"):
+        return DenseRows.part_of(columns, grid, _PARITY[part])
+    return ragged_rows(columns).part(_PARITY[part])
 
-    rows = RaggedRows.of(columns)
-    return rows if part == "whole" else rows.part(1 if part == "even" else -1)
+
+def ragged_rows(columns: Sequence[Cells]) -> "RaggedRows":
+    """The quantile functions of `columns` in the ragged form, whatever their levels."""
+    from modalopt.curves.ragged import RaggedRows  # It loads numba, which dense tables never need.
+
+    return RaggedRows.of(columns)
 
 
-def distances_across(columns: Sequence[Bins], others: Sequence[Bins], root: Floats) -> Floats:
+def distances_across(columns: Sequence[Cells], others: Sequence[Cells], root: Floats) -> Floats:
     """Squared distances from each row of `columns` to each row of `others`."""
     if grid := Grid.of([*columns, *others]):
         return DenseRows.of(columns, grid).distances(DenseRows.of(others, grid), root)
-    from modalopt.curves.ragged import RaggedRows
-
-    return RaggedRows.of(columns).distances(RaggedRows.of(others), root)
+    return ragged_rows(columns).distances(ragged_rows(others), root)
 
 
-def weighted_sum(columns: Sequence[Bins], a: Floats, b: Floats, centre: Floats) -> Arrays:
+def weighted_sum(columns: Sequence[Cells], a: Floats, b: Floats, centre: Floats) -> Arrays:
     """Each row's sum_j a_j (Q_j(t) - centre_j) - b_j (Q_j(1 - t) - centre_j), for a, b >= 0."""
-    used = np.flatnonzero(a + b) if (a + b).any() else np.zeros(1, np.int64)
-    columns, a, b, centre = [columns[j] for j in used.tolist()], a[used], b[used], centre[used]
+    # A variable without weight would only add levels. If none has any, the first gives the sum its shape.
+    used = np.flatnonzero(a + b).tolist() or [0]
+    columns = [columns[j] for j in used]
+    a, b, centre = a[used], b[used], centre[used]
     if grid := Grid.of(columns, "mirror" if b.any() else "none"):
         return weighted_sum_on(grid, columns, a, b, centre)
-    from modalopt.curves.ragged import RaggedRows
-
-    return RaggedRows.of(columns).weighted_sum(a, b, centre).bins(0)
+    return ragged_rows(columns).weighted_sum(a, b, centre).bins(0)

@@ -42,20 +42,30 @@ class Bins:
                 f"{place(int(cell[at]))}: the quantiles cross, with {value[at]:.15g} at {100 * level[at]:.6g}% "
                 f"and {value[at + 1]:.15g} at {100 * level[at + 1]:.6g}%. Correct them so that they never fall."
             )
+        # Each quantile starts a bin, and each cell has one more bin before those: its lower tail.
         firsts = np.flatnonzero(np.r_[True, ~same_cell])
-        # Each quantile starts a bin, and each cell has one more bin before those.
-        tails = firsts + np.arange(len(firsts))
-        is_quantile = np.ones(len(cell) + len(tails), bool)
-        is_quantile[tails] = False
-        lower, below = np.full(len(is_quantile), -np.inf), np.zeros(len(is_quantile))
-        lower[is_quantile], below[is_quantile] = value, level
-        upper, weight = np.roll(lower, -1), np.roll(below, -1)
-        upper[tails - 1], weight[tails - 1] = np.inf, 1.0
-        weight -= below
-        cells = np.repeat(cell[firsts], np.diff(tails, append=len(lower)))
+        lower_tails = firsts + np.arange(len(firsts))
+        upper_tails = lower_tails - 1  # The first of these is -1, which is the last cell's.
+        size = len(cell) + len(lower_tails)
+        starts_at_quantile = np.ones(size, bool)
+        starts_at_quantile[lower_tails] = False
+
+        lower = np.full(size, -np.inf)
+        lower[starts_at_quantile] = value
+        upper = np.roll(lower, -1)
+        upper[upper_tails] = np.inf
+
+        start_level = np.zeros(size)
+        start_level[starts_at_quantile] = level
+        weight = np.roll(start_level, -1)  # The level at which each bin ends, until its start is subtracted.
+        weight[upper_tails] = 1.0
+        weight -= start_level
+
+        cells = np.repeat(cell[firsts], np.diff(lower_tails, append=size))
         return cls(cells, lower, upper, weight, are_quantiles=True)
 
     def take(self, at: Ints | Bools) -> Self:
+        """The bins at these positions, or under this mask."""
         return replace(
             self, cell=self.cell[at], lower=self.lower[at], upper=self.upper[at], weight=self.weight[at]
         )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from modalopt_solvers.errors import InputError
 
 LARGEST = 1e60
 """Bounds up to this size, or down to its inverse, can be raised to the fourth power and summed."""
+_SAME_EDGE = 8 * EPS
+"""Bins that overlap by no more than this share of the bound have one edge, which was rounded in two ways."""
+_MOST_ROUNDINGS = 16
+"""A sum of weights may miss 1 by one rounding for each addition. Past this many, they mostly cancel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,48 +46,15 @@ class Column:
 
         `cell` holds each bin's cell, below `size`, and `place(i)` names cell i in an error.
         """
-
-        def refuse(bad: Bools, problem: str) -> None:
-            if bad.any():
-                at = int(bad.argmax())
-                shown = f"[{lower[at]:.15g}, {upper[at]:.15g}] with weight {weight[at]:.6g}"
-                raise InputError(f"{place(int(cell[at]))}: the bin {shown} {problem}.")
-
-        if not np.all((lower >= -LARGEST) & (lower <= upper) & (upper <= LARGEST) & (weight < np.inf)):
-            missing = np.isnan(lower) | np.isnan(upper) | np.isnan(weight)
-            refuse(missing, "has a missing number (NaN). Fill it in, or drop the unit")
-            refuse(np.isinf(lower) | np.isinf(upper), "is unbounded. Give it finite bounds")
-            refuse(lower > upper, "has reversed bounds. Put the smaller bound first")
-            refuse(np.isinf(weight), "has an infinite weight. Give a finite one")
-            refuse(np.maximum(-lower, upper) > LARGEST, f"lies beyond {LARGEST:g}. Rescale the variable")
-        if np.all(np.abs(lower[:1]) < 1 / LARGEST) and np.maximum(-lower, upper).max(initial=0) < 1 / LARGEST:
-            refuse(
-                (lower != 0) | (upper != 0),
-                f"is, like all others, below {1 / LARGEST:g}. Rescale the variable",
-            )
-        if not np.all(weight > 0):
-            refuse(weight < 0, "has a negative weight. Give counts or proportions of at least 0")
-            kept = weight > 0
-            cell, lower, upper, weight = cell[kept], lower[kept], upper[kept], weight[kept]
-
-        same_cell = cell[1:] == cell[:-1]
-        if np.any(cell[1:] < cell[:-1]) or np.any(same_cell & (lower[1:] < upper[:-1])):
-            order = np.lexsort((upper, lower, cell))
-            cell, lower, upper, weight = cell[order], lower[order], upper[order], weight[order]
-            overlap = np.r_[0, np.where(np.diff(cell) == 0, upper[:-1] - lower[1:], 0)]
-            refuse(overlap > 8 * EPS * np.abs(lower), "overlaps the one before it. Split or merge the two")
-            shared_edge = np.flatnonzero(overlap > 0)  # One edge, rounded in two ways.
-            upper[shared_edge - 1] = lower[shared_edge]
-            same_cell = cell[1:] == cell[:-1]
-
-        if len(cell) == size and not same_cell.any():
-            starts = _one_bin_each(size)
-        else:
-            starts = np.flatnonzero(np.concatenate([[len(cell) > 0], ~same_cell, [True]]))
-        if len(starts) <= size:
-            empty = place(int(np.bincount(cell, minlength=size).argmin()))
-            raise InputError(f"{empty}: no bin has a positive weight. Fill the cell in, or drop the unit.")
-        return cls(lower, upper, _normalised(weight, starts), starts)
+        bins = _Unchecked(cell, lower, upper, weight, place)
+        bins.check_numbers()
+        bins = bins.without_empty()
+        same_cell = bins.cell[1:] == bins.cell[:-1]
+        if not bins.are_in_order(same_cell):
+            bins = bins.in_order()
+            same_cell = bins.cell[1:] == bins.cell[:-1]
+        starts = bins.cell_starts(same_cell, size)
+        return cls(bins.lower, bins.upper, _normalised(bins.weight, starts), starts)
 
     @classmethod
     def concatenate(cls, columns: Sequence["Column"]) -> Self:
@@ -106,6 +77,7 @@ class Column:
         )
 
     def __hash__(self) -> int:
+        # Adding 0 turns -0.0 into 0.0, which is equal to it but has other bytes.
         return hash(tuple((array + 0).tobytes() for array in (self.lower, self.upper, self.weight)))
 
     @property
@@ -115,22 +87,26 @@ class Column:
 
     @property
     def nbytes(self) -> int:
+        """The memory that the four arrays take."""
         return 3 * self.lower.nbytes + self.starts.nbytes
 
     @cached_property
     def shared_weights(self) -> Floats | None:
         """The weights of a cell if all cells have the same ones, which makes the column a dense matrix."""
         first = self.weight[: self.starts[1]]
-        same = (self.counts == len(first)).all() and (self.weight.reshape(-1, len(first)) == first).all()
-        return first if same else None
+        if not (self.counts == len(first)).all():
+            return None
+        by_cell = self.weight.reshape(-1, len(first))
+        return first if (by_cell == first).all() else None
 
     def means(self) -> Floats:
-        """The mean of each cell."""
-        first = self.starts[:-1]
-        origin = np.clip(0, self.lower[first], self.upper[self.starts[1:] - 1])
+        """The mean of each cell. Bins are measured from the cell's value nearest to 0, so an offset rounds once."""
+        firsts = self.starts[:-1]
+        lasts = self.starts[1:] - 1
+        origin = np.clip(0, self.lower[firsts], self.upper[lasts])
         shift = np.repeat(origin, self.counts)
         centres = ((self.lower - shift) + (self.upper - shift)) / 2
-        means: Floats = origin + np.add.reduceat(self.weight * centres, first)
+        means: Floats = origin + np.add.reduceat(self.weight * centres, firsts)
         return means
 
     def take(self, cells: Ints) -> Self:
@@ -141,6 +117,79 @@ class Column:
         starts = np.r_[0, counts.cumsum()]
         bins = np.repeat(self.starts[cells] - starts[:-1], counts) + np.arange(starts[-1])
         return type(self)(self.lower[bins], self.upper[bins], self.weight[bins], starts)
+
+
+class _Unchecked(NamedTuple):
+    """Bins on their way into a `Column`. Each step first tests whether it has anything to do, as it rarely has."""
+
+    cell: Ints
+    lower: Floats
+    upper: Floats
+    weight: Floats
+    place: Callable[[int], str]
+
+    def refuse(self, bad: Bools, problem: str) -> None:
+        """Raise an error for the first bad bin, if there is one."""
+        if bad.any():
+            at = int(bad.argmax())
+            shown = f"[{self.lower[at]:.15g}, {self.upper[at]:.15g}] with weight {self.weight[at]:.6g}"
+            raise InputError(f"{self.place(int(self.cell[at]))}: the bin {shown} {problem}.")
+
+    def check_numbers(self) -> None:
+        """Refuse numbers that are missing, infinite, reversed, or too large or small to compute with."""
+        lower, upper, weight = self.lower, self.upper, self.weight
+        if not np.all((lower >= -LARGEST) & (lower <= upper) & (upper <= LARGEST) & (weight < np.inf)):
+            missing = np.isnan(lower) | np.isnan(upper) | np.isnan(weight)
+            self.refuse(missing, "has a missing number (NaN). Fill it in, or drop the unit")
+            self.refuse(np.isinf(lower) | np.isinf(upper), "is unbounded. Give it finite bounds")
+            self.refuse(lower > upper, "has reversed bounds. Put the smaller bound first")
+            self.refuse(np.isinf(weight), "has an infinite weight. Give a finite one")
+            self.refuse(np.maximum(-lower, upper) > LARGEST, f"lies beyond {LARGEST:g}. Rescale the variable")
+        smallest = 1 / LARGEST
+        first_is_tiny = np.all(np.abs(lower[:1]) < smallest)
+        if first_is_tiny and np.maximum(-lower, upper).max(initial=0) < smallest:
+            nonzero = (lower != 0) | (upper != 0)
+            self.refuse(nonzero, f"is, like all others, below {smallest:g}. Rescale the variable")
+
+    def without_empty(self) -> Self:
+        """The bins of positive weight."""
+        kept = self.weight > 0
+        if kept.all():
+            return self
+        self.refuse(self.weight < 0, "has a negative weight. Give counts or proportions of at least 0")
+        return self._take(kept)
+
+    def are_in_order(self, same_cell: Bools) -> bool:
+        """Whether they are sorted, and do not overlap. `same_cell` tells which bins share a cell with the next."""
+        if np.any(self.cell[1:] < self.cell[:-1]):
+            return False
+        return not np.any(same_cell & (self.lower[1:] < self.upper[:-1]))
+
+    def in_order(self) -> Self:
+        """Sorted by cell and position. An overlap that is only rounding is removed, and any other is refused."""
+        bins = self._take(np.lexsort((self.upper, self.lower, self.cell)))
+        same_cell = np.diff(bins.cell) == 0
+        overlap = np.r_[0, np.where(same_cell, bins.upper[:-1] - bins.lower[1:], 0)]
+        bins.refuse(
+            overlap > _SAME_EDGE * np.abs(bins.lower), "overlaps the one before it. Split or merge the two"
+        )
+        shared_edge = np.flatnonzero(overlap > 0)
+        bins.upper[shared_edge - 1] = bins.lower[shared_edge]
+        return bins
+
+    def cell_starts(self, same_cell: Bools, size: int) -> Ints:
+        """The `starts` of sorted bins. Each of the `size` cells must have a bin."""
+        if len(self.cell) == size and not same_cell.any():
+            return _one_bin_each(size)
+        has_bins = len(self.cell) > 0
+        starts = np.flatnonzero(np.concatenate([[has_bins], ~same_cell, [True]]))
+        if len(starts) <= size:
+            empty = self.place(int(np.bincount(self.cell, minlength=size).argmin()))
+            raise InputError(f"{empty}: no bin has a positive weight. Fill the cell in, or drop the unit.")
+        return starts
+
+    def _take(self, at: Ints | Bools) -> Self:
+        return type(self)(self.cell[at], self.lower[at], self.upper[at], self.weight[at], self.place)
 
 
 @lru_cache(maxsize=1)
@@ -154,10 +203,11 @@ def _normalised(weight: Floats, starts: Ints) -> Floats:
     if len(weight) == len(starts) - 1 and np.all(weight == 1):
         return weight
     counts = np.diff(starts)
-    if weight.max() > LARGEST:
+    if weight.max() > LARGEST:  # Their sum might overflow.
         weight = weight / np.repeat(np.maximum.reduceat(weight, starts[:-1]), counts)
     total = np.add.reduceat(weight, starts[:-1], dtype=float)
-    total[np.abs(total - 1) <= EPS * np.minimum(counts - 1, 16)] = 1
+    rounding = EPS * np.minimum(counts - 1, _MOST_ROUNDINGS)
+    total[np.abs(total - 1) <= rounding] = 1
     if np.all(total == 1):
         return weight
     divisor = np.repeat(total, counts)

@@ -6,12 +6,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from modalopt.data.bins import Bins
+from modalopt.data.listing import listed
 from modalopt.data.options import pasted
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.errors import InputError, check_choice
@@ -20,8 +22,28 @@ Pair: TypeAlias = tuple[float | None, float | None]
 Bounds: TypeAlias = Pair | Mapping[str, Pair] | None
 
 TAILS = ("clip", "extend")
-_OUTWARD = (-1.0, 1.0)
-"""The direction of each side: 0 is the low side, and 1 the high one."""
+
+
+class _Side(Enum):
+    """An end of a distribution. Its value is the outward direction."""
+
+    LOW = -1
+    HIGH = 1
+
+    @property
+    def word(self) -> str:
+        return "below" if self is _Side.LOW else "above"
+
+    def outer(self, bins: Bins) -> Floats:
+        """The bounds on this side."""
+        return bins.lower if self is _Side.LOW else bins.upper
+
+    def inner(self, bins: Bins) -> Floats:
+        """The bounds on the other side."""
+        return bins.upper if self is _Side.LOW else bins.lower
+
+    def with_outer(self, bins: Bins, bounds: Floats) -> Bins:
+        return replace(bins, lower=bounds) if self is _Side.LOW else replace(bins, upper=bounds)
 
 
 class OpenEndError(InputError):
@@ -55,6 +77,7 @@ class Ends:
 
     @property
     def are_given(self) -> bool:
+        """Whether the user gave any way to close an end."""
         return self.bounds not in (None, (None, None)) or self.tails is not None
 
     def close(
@@ -65,21 +88,30 @@ class Ends:
         `place(cell, variable)` names a cell in an error. Closed bins stay as they are, wherever they lie.
         """
         self.check_names(variables)
-        closed, done, examples = [], {}, {}
-        first_problem = ""
+        closed = []
+        done = {}
+        examples: dict[str, Pair] = {}
+        first_problem = None
         for name, given in zip(variables, bins, strict=True):
-            pair = self.pair_of(name)
-            found, example, steps = given, list(pair), []
-            for side in (0, 1):
-                if not len(at := _open(found, side)):
+            low, high = self.pair_of(name)
+            bounds = {_Side.LOW: low, _Side.HIGH: high}
+            found = given
+            steps = []
+            for side in _Side:
+                at = _open(found, side)
+                if not len(at):
                     continue
                 try:
-                    found, step = _close_side(found, side, at, pair[side], self.tails)
-                    steps += step
+                    found, step = _close_side(found, side, at, bounds[side], self.tails)
                 except _Unclosed as problem:
-                    first_problem = first_problem or f"{place(problem.cell, name)}: {problem}."
-                    example[side] = _example(given, side, at)
-                    examples[name] = (example[0], example[1])
+                    # Go on, so that the remedy can show bounds for every variable that needs them.
+                    if first_problem is None:
+                        first_problem = f"{place(problem.cell, name)}: {problem}."
+                    bounds[side] = _example(given, side, at)
+                    examples[name] = (bounds[_Side.LOW], bounds[_Side.HIGH])
+                    continue
+                if step is not None:
+                    steps.append(step)
             closed.append(found)
             if steps:
                 done[name] = " and ".join(steps)
@@ -93,7 +125,7 @@ class Ends:
             return
         folded = set(map(str.casefold, variables))
         if unknown := [name for name in self.bounds if name.casefold() not in folded]:
-            known = ", ".join(map(repr, variables[:20]))
+            known = listed(variables, most=20)
             raise InputError(f"bounds names {unknown[0]!r}, but the variables are {known}. Use one of those.")
 
     def pair_of(self, variable: str) -> Pair:
@@ -124,12 +156,12 @@ class Ends:
 class _Unclosed(Exception):
     """Why the options do not close an end of a cell."""
 
-    def __init__(self, bins: Bins, side: int, at: int, problem: str) -> None:
+    def __init__(self, bins: Bins, side: _Side, at: int, problem: str) -> None:
         lower, upper = float(bins.lower[at]), float(bins.upper[at])
         if not bins.are_quantiles:
             label = bins.labels.get((lower, upper))
             subject = f"the bin {label!r}" if label else f"the bin [{lower:.15g}, {upper:.15g}]"
-        elif side:
+        elif side is _Side.HIGH:
             subject = f"the tail after {lower:.15g}, which is percentile {100 * (1 - bins.weight[at]):.6g},"
         else:
             subject = f"the tail before {upper:.15g}, which is percentile {100 * bins.weight[at]:.6g},"
@@ -140,8 +172,9 @@ class _Unclosed(Exception):
 def _pair(given: Any) -> Pair:
     usage = f"such as {pasted(bounds=(0, 100))}; got {given!r}"
     try:
-        sides = None if isinstance(given, str) else given
-        low, high = (None if side is None else float(side) for side in sides)  # type: ignore[union-attr]
+        if isinstance(given, str):
+            raise TypeError("Two characters would pass for two numbers.")
+        low, high = (None if side is None else float(side) for side in given)
     except (TypeError, ValueError) as error:
         raise InputError(f"bounds must be a low and a high number, either of them None, {usage}.") from error
     if not all(side is None or math.isfinite(side) for side in (low, high)):
@@ -151,53 +184,50 @@ def _pair(given: Any) -> Pair:
     return low, high
 
 
-def _edges(bins: Bins, side: int) -> tuple[Floats, Floats]:
-    """The bounds on this side, and those on the other."""
-    return (bins.upper, bins.lower) if side else (bins.lower, bins.upper)
-
-
-def _open(bins: Bins, side: int) -> Ints:
+def _open(bins: Bins, side: _Side) -> Ints:
     """The bins that are open on this side. An infinite point is none of them."""
-    outer, inner = _edges(bins, side)
-    at = np.flatnonzero(outer == _OUTWARD[side] * np.inf)
-    found: Ints = at[inner[at] != outer[at]]
+    outer = side.outer(bins)
+    at = np.flatnonzero(outer == side.value * np.inf)
+    found: Ints = at[side.inner(bins)[at] != outer[at]]
     return found
 
 
 def _close_side(
-    bins: Bins, side: int, at: Ints, bound: float | None, tails: str | None
-) -> tuple[Bins, list[str]]:
-    outer, inner = _edges(bins, side)
-    outer, word = outer.copy(), ("below", "above")[side]
+    bins: Bins, side: _Side, at: Ints, bound: float | None, tails: str | None
+) -> tuple[Bins, str | None]:
+    """Close the open bins `at`, and say what was done, unless they were all empty."""
+    inner = side.inner(bins)
+    outer = side.outer(bins).copy()
     outer[at] = inner[at]  # That is all that an empty bin needs, and what "clip" asks for.
     at = at[bins.weight[at] > 0]
     if not len(at):
-        steps = []
+        step = None
     elif bound is not None:
-        is_past = _OUTWARD[side] * (inner[at] - bound) > 0
+        is_past = side.value * (inner[at] - bound) > 0
         # A bound may suit most cells of a table of percentiles and not all. One that suits none is a mistake.
         if is_past.all() or (is_past.any() and not bins.are_quantiles):
-            raise _Unclosed(bins, side, at[is_past][0], f"lies {word} the bound {bound:.15g}")
+            raise _Unclosed(bins, side, at[is_past][0], f"lies {side.word} the bound {bound:.15g}")
         outer[at[~is_past]] = bound
-        steps = [f"closed {word} at {bound:.15g}"]
+        step = f"closed {side.word} at {bound:.15g}"
         if is_past.any():
-            steps[0] += f" (clipped in {is_past.sum():,} of {len(at):,} units, whose percentiles pass that)"
+            step += f" (clipped in {is_past.sum():,} of {len(at):,} units, whose percentiles pass that)"
     elif tails is None or np.isinf(inner[at]).any():
         raise _Unclosed(bins, side, at[0], "is unbounded")
     elif tails == "extend":
-        outer[at] += _OUTWARD[side] * _extension(bins, side, at)
-        steps = [f"extended {word}"]
+        outer[at] += side.value * _extension(bins, side, at)
+        step = f"extended {side.word}"
     else:
-        steps = [f"clipped {word}"]
-    return (replace(bins, upper=outer) if side else replace(bins, lower=outer)), steps
+        step = f"clipped {side.word}"
+    return side.with_outer(bins, outer), step
 
 
-def _extension(bins: Bins, side: int, at: Ints) -> Floats:
+def _extension(bins: Bins, side: _Side, at: Ints) -> Floats:
     """The widths at which the open bins have the density of their neighbours."""
     order = np.lexsort((bins.upper, bins.lower, bins.cell))
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order))
-    beside = order[(rank[at] - int(_OUTWARD[side])).clip(0, len(order) - 1)]
+    one_inward = (rank[at] - side.value).clip(0, len(order) - 1)
+    beside = order[one_inward]
     width = bins.upper[beside] - bins.lower[beside]
     has_slope = (bins.cell[beside] == bins.cell[at]) & np.isfinite(width) & (bins.weight[beside] > 0)
     if not has_slope.all():
@@ -206,13 +236,16 @@ def _extension(bins: Bins, side: int, at: Ints) -> Floats:
     return extension
 
 
-def _example(bins: Bins, side: int, at: Ints) -> float:
+def _example(bins: Bins, side: _Side, at: Ints) -> float:
     """A round figure beyond the open bins. It only shows the form of the option, and is never applied."""
-    inner = _edges(bins, side)[1][at]
-    edge = float(np.max(_OUTWARD[side] * inner[np.isfinite(inner)], initial=-np.inf))
-    if not math.isfinite(edge):
-        return _OUTWARD[side]
+    outward = float(side.value)
+    inner = side.inner(bins)[at]
+    known = inner[np.isfinite(inner)]
+    if not len(known):
+        return outward
+    edge = float(np.max(outward * known))
     if edge < 0:
         return 0.0
-    step = 10.0 ** math.floor(math.log10(edge or 1))
-    return _OUTWARD[side] * float(f"{(math.floor(edge / step) + 1) * step:.2g}")
+    step = 10.0 ** math.floor(math.log10(edge)) if edge > 0 else 1.0
+    next_round = (math.floor(edge / step) + 1) * step
+    return outward * float(f"{next_round:.2g}")

@@ -70,7 +70,8 @@ def _is_pair(value: object) -> bool:
 def _of_pair(heights: Any, edges: Any) -> RawBins:
     """numpy gives counts, or with `density=True` heights whose areas sum to 1. Only that sum tells them apart."""
     are_whole = all(isinstance(height, Integral) for height in heights)
-    heights, edges = as_floats(heights, "counts", 1), as_floats(edges, "edges", 1)
+    heights = as_floats(heights, "counts", 1)
+    edges = as_floats(edges, "edges", 1)
     if len(edges) != len(heights) + 1:
         raise InputError(
             f"Got {len(heights)} counts and {len(edges)} edges. Give (counts, edges) as numpy.histogram does, "
@@ -98,6 +99,7 @@ def _of_scipy(law: Any) -> RawBins:
 
 
 def _placement(loc: Any = 0, scale: Any = 1) -> tuple[float, float]:
+    """The arguments with which a scipy law was frozen, whether they were given by position or by name."""
     if np.ndim(loc) or np.ndim(scale) or not scale > 0:
         raise InputError(f"Got loc={loc} and scale={scale}; give one number and one positive number.")
     return float(loc), float(scale)
@@ -121,7 +123,8 @@ def _of_plottable(histogram: Any) -> RawBins:
     below, above = _flow(histogram, len(inner))
     if axis.traits.discrete:
         lower = upper = _atoms(axis)
-        first, last = lower[0] - 1, upper[-1] + 1
+        first = lower[0] - 1
+        last = upper[-1] + 1
         has_ends = getattr(axis.traits, "ordered", False)
     else:
         edges = as_floats([tuple(axis[k]) for k in range(len(axis))], "The histogram's edges", 2)
@@ -136,7 +139,11 @@ def _of_plottable(histogram: Any) -> RawBins:
                 f"The histogram has a weight of {weight:g} in a flow bin that has no place on its axis, such "
                 "as NaN or an unlisted category. Fill it without those values."
             )
-    return RawBins(np.r_[-np.inf, lower, last], np.r_[first, upper, np.inf], np.r_[below, inner, above])
+    return RawBins(
+        lower=np.r_[-np.inf, lower, last],
+        upper=np.r_[first, upper, np.inf],
+        weight=np.r_[below, inner, above],
+    )
 
 
 def _atoms(axis: Any) -> Floats:
@@ -154,6 +161,10 @@ def _flow(histogram: Any, bins: int) -> tuple[float, float]:
         return 0.0, 0.0
     values = as_floats(histogram.values(flow=True), "The histogram's values", 1)
     extra = len(values) - bins
-    has_underflow = extra == 2 or (extra == 1 and getattr(histogram.axes[0].traits, "underflow", False))
-    has_overflow = extra == 2 or (extra == 1 and not has_underflow)
-    return values[0] if has_underflow else 0.0, values[-1] if has_overflow else 0.0
+    if extra == 2:
+        return values[0], values[-1]
+    if extra != 1:
+        return 0.0, 0.0
+    if getattr(histogram.axes[0].traits, "underflow", False):
+        return values[0], 0.0
+    return 0.0, values[-1]

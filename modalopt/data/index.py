@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from modalopt.data.listing import listed
 from modalopt_solvers.arrays import Ints
 from modalopt_solvers.errors import InputError
 
@@ -30,6 +31,11 @@ def is_default(index: Any) -> bool:
     return bool(counts and index.name is None)
 
 
+def numbered(count: int) -> tuple[str, ...]:
+    """The names of units that were given none."""
+    return tuple(map(str, range(count)))
+
+
 def is_numbered(units: Sequence[str]) -> bool:
     """Whether the names are 0, 1, 2 and so on, as those of a table that was given none."""
     return all(unit == str(position) for position, unit in enumerate(units))
@@ -39,7 +45,7 @@ def is_renumbered(units: Sequence[str]) -> bool:
     """Whether the names are those numbers in another order, so that a number may mean either of two units."""
     if not all(map(str.isdecimal, units)) or is_numbered(units):
         return False
-    return set(units) == set(map(str, range(len(units))))
+    return set(units) == set(numbered(len(units)))
 
 
 def key_name(key: object) -> str:
@@ -77,7 +83,9 @@ def rows_by_index(index: Any, units: Sequence[str], what: str, origins: Iterable
     `origins` are the positions that the units had in the tables that they were selected from.
     """
     if not is_default(index):
-        rows = rows_by_name(_keys(index), units, what, origins if index.name is None else ())
+        if index.name is not None:  # A named index is a key, and never what is left of a default one.
+            origins = ()
+        rows = rows_by_name(_keys(index), units, what, origins)
         if rows is not None and len(index) > len(units) and _may_be_row_numbers(index):
             raise InputError(
                 f"The {what} have {len(index):,} entries for {len(units):,} units, under numbers that may be "
@@ -93,7 +101,7 @@ def rows_by_index(index: Any, units: Sequence[str], what: str, origins: Iterable
     return None
 
 
-def selection(key: Any, units: Sequence[str], origins: Iterable[Ints]) -> Any:
+def unit_selector(key: Any, units: Sequence[str], origins: Iterable[Ints]) -> Any:
     """A pandas mask as an array in the order of the units, and any other key to select units by as it is."""
     pandas = sys.modules.get("pandas")
     if not (pandas and isinstance(key, pandas.Series | pandas.Index)):
@@ -118,9 +126,9 @@ def _keys(index: Any) -> list[Any]:
 
 def _may_be_row_numbers(index: Any) -> bool:
     """Whether the index looks like a default one after rows were sorted, or up to half of them dropped."""
-    return (
-        index.name is None and index.dtype.kind == "i" and index.min() >= 0 and index.max() < 2 * len(index)
-    )
+    if index.name is not None or index.dtype.kind != "i":
+        return False
+    return bool(index.min() >= 0 and index.max() < 2 * len(index))
 
 
 def rows_by_name(
@@ -131,16 +139,18 @@ def rows_by_name(
     Keys that are one of the `origins` are what is left of a default index that was split together with the
     table, as scikit-learn does. They go by position, for which None is returned.
     """
-    names, wanted = list(map(str, keys)), list(units)
+    names = list(map(str, keys))
+    wanted = list(units)
     if names == wanted:
         return None
     if not set(names).issuperset(wanted):
         if any(names == list(map(str, origin.tolist())) for origin in origins):
             return None
-        # Two units may differ only in how an accent is composed. Those must match as they are.
-        composed = list(map(key_name, units))
         names = list(map(key_name, keys))
-        wanted = composed if len(set(composed)) == len(composed) else wanted
+        composed = list(map(key_name, units))
+        # Two units may differ only in how an accent is composed. Those must match as they are.
+        if len(set(composed)) == len(composed):
+            wanted = composed
     counts = Counter(names)
     if unnamed := [unit for unit, name in zip(units, wanted, strict=True) if not counts[name]]:
         raise InputError(_unnamed(unnamed, names, len(units), what))
@@ -156,8 +166,7 @@ def _unnamed(unnamed: list[str], names: list[str], count: int, what: str) -> str
     others = f", nor have {len(unnamed) - 1:,} more" if len(unnamed) > 1 else ""
     message = f"Unit {unnamed[0]!r} has no entry among the {what}{others}. They are matched by name"
     if len(unnamed) == count:
-        examples = ", ".join(map(repr, names[:3]))
-        message += f", and their names ({examples}) are not those of the units"
+        message += f", and their names ({listed(names, most=3)}) are not those of the units"
     message += ". Give them the units' names, or pass a plain array in the table's order."
     if len(names) == count:
         message += (

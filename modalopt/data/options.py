@@ -38,18 +38,24 @@ def flags(options: Mapping[str, Any]) -> list[tuple[str, str | None]]:
 
 
 def _values(value: Any) -> list[str]:
+    """The value as a shell takes it: one text for each time that the flag is repeated."""
     if isinstance(value, Mapping):
         return [f"{key}={text}" for key, entry in value.items() for text in _values(entry)]
     if isinstance(value, tuple):
         return [":".join("" if side is None else _literal(side) for side in value)]
-    return list(map(str, value)) if isinstance(value, list) else [str(value)]
+    if isinstance(value, list):
+        return [str(entry) for entry in value]
+    return [str(value)]
 
 
 def _literal(value: Any) -> str:
+    """The value as Python code, with double quotes and no needless `.0`."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_literal(key)}: {_literal(entry)}" for key, entry in value.items()) + "}"
     if isinstance(value, tuple):
         return "(" + ", ".join(map(_literal, value)) + ")"
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str | list) else repr(value)
+    if isinstance(value, str | list):
+        return json.dumps(value, ensure_ascii=False)
+    return repr(value)

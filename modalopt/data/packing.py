@@ -23,15 +23,22 @@ def pack(columns: Sequence[Column]) -> dict[str, Array]:
 def unpack(arrays: Mapping[str, Array], lengths: Sequence[int]) -> tuple[Column, ...]:
     """Columns of the given lengths, checked as any input is. Damage raises KeyError, TypeError or ValueError."""
     lower = as_finite(arrays["lower"], "lower", 1).copy()
-    upper, weight = (
-        as_finite(arrays.get(*entry), entry[0], 1).copy()
-        for entry in (("upper", lower), ("weight", np.ones(len(lower))))
+    size = len(lower)
+    upper = as_finite(arrays.get("upper", lower), "upper", 1).copy()
+    weight = as_finite(arrays.get("weight", np.ones(size)), "weight", 1).copy()
+    counts = arrays.get("counts", np.ones(size, np.int64))
+    cell_count = sum(lengths)
+    is_consistent = (
+        counts.shape == (cell_count,)
+        and counts.min() > 0
+        and counts.sum(dtype=float) == size  # As integers, huge counts could wrap around to the right sum.
+        and len(upper) == len(weight) == size
+        and min(lengths) > 0
     )
-    counts = arrays.get("counts", np.ones(len(lower), np.int64))
-    fits = counts.shape == (sum(lengths),) and counts.min() > 0 and counts.sum(dtype=float) == len(lower)
-    if not (fits and len(lower) == len(upper) == len(weight) and min(lengths) > 0):
+    if not is_consistent:
         raise ValueError("its cells do not cover its bins")
-    cells = Column.from_bins(
-        np.repeat(np.arange(len(counts)), counts), lower, upper, weight, len(counts), "Cell {}".format
+    cells = np.arange(cell_count)
+    joined = Column.from_bins(
+        np.repeat(cells, counts), lower, upper, weight, cell_count, lambda i: f"Cell {i}"
     )
-    return tuple(map(cells.take, np.split(np.arange(len(counts)), np.cumsum(lengths)[:-1])))
+    return tuple(joined.take(own) for own in np.split(cells, np.cumsum(lengths)[:-1]))

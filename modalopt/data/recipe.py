@@ -19,7 +19,34 @@ BINNINGS = ("fitted", "equal-weight", "equal-width", "interval", "distinct")
 
 @dataclass(frozen=True)
 class Recipe:
-    """The options of `aggregate` that decide the cells. `values` has the raw column of each variable, in order."""
+    """The options of `aggregate` that decide the cells. A fitted model keeps them, to treat new rows alike.
+
+    Attributes
+    ----------
+    by : tuple of str
+        The columns whose values name a unit.
+    values : tuple of str
+        The raw column of each variable, in order.
+    bins : int
+        The number of bins in a cell, for the binnings that take one.
+    binning : {"fitted", "equal-weight", "equal-width", "interval", "distinct"}
+        How the values of a cell become bins.
+    edges : dict from str to tuple of float
+        The fixed edges of the variables that have them.
+    weight : str or None
+        The column that holds the weight of each row.
+    min_rows : int
+        The fewest values that a cell may summarise.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> import polars as pl
+    >>> rows = pl.DataFrame({"shop": ["a", "a", "a", "b", "b"], "price": [1.0, 2.0, 6.0, 3.0, 5.0]})
+    >>> table = mo.aggregate(rows, by="shop", values="price", binning="interval")
+    >>> table.recipe.by, table.recipe.binning
+    (('shop',), 'interval')
+    """
 
     by: tuple[str, ...]
     values: tuple[str, ...]
@@ -41,31 +68,66 @@ class Recipe:
         min_rows: int,
     ) -> Self:
         """From options as a user or a saved model gives them, checked."""
-        keys, variables = column_names(by, "by"), column_names(values, "values")
+        keys = column_names(by, "by")
+        variables = column_names(values, "values")
         check_choice("binning", binning, BINNINGS)
         return cls(
-            keys,
-            variables,
-            as_count(bins, "bins"),
-            binning,
-            _edges_by_variable(edges, variables),
-            None if weight is None else str(weight),
-            as_count(min_rows, "min_rows"),
+            by=keys,
+            values=variables,
+            bins=as_count(bins, "bins"),
+            binning=binning,
+            edges=_edges_by_variable(edges, variables),
+            weight=None if weight is None else str(weight),
+            min_rows=as_count(min_rows, "min_rows"),
         )
 
     def options(self) -> dict[str, Any]:
-        """As keywords for `aggregate` or `of`, which can be written as JSON."""
+        """Give the recipe as keywords for `aggregate` or `of`.
+
+        Returns
+        -------
+        dict
+            One entry for each attribute. It can be written as JSON.
+
+        Examples
+        --------
+        >>> import modalopt as mo
+        >>> import polars as pl
+        >>> rows = pl.DataFrame({"shop": ["a", "a", "a", "b", "b"], "price": [1.0, 2.0, 6.0, 3.0, 5.0]})
+        >>> table = mo.aggregate(rows, by="shop", values="price", binning="interval")
+        >>> mo.aggregate(rows, **table.recipe.options()) == table
+        True
+        """
         return asdict(self)
 
 
 @dataclass(frozen=True, eq=False)
 class Aggregation:
-    """What `aggregate` knows of the cells in `columns`. The arrays have the table's shape.
+    """How near the cells that `aggregate` made are to their raw rows. A table has it as `table.aggregation`.
 
-    Attributes:
-        counts: the number of values that each cell summarises.
-        distances: the Wasserstein distance from each cell to those values, in the variable's own unit.
-        stds: the standard deviation of those values.
+    Attributes
+    ----------
+    recipe : Recipe
+        The options that made the cells.
+    columns : tuple of p Column
+        The cells that are described.
+    counts : ndarray of shape (n, p)
+        The number of values that each cell summarises.
+    distances : ndarray of shape (n, p)
+        The Wasserstein distance from each cell to those values, on the variable's own scale.
+    stds : ndarray of shape (n, p)
+        The standard deviation of those values.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> import polars as pl
+    >>> rows = pl.DataFrame({"shop": ["a", "a", "a", "b", "b"], "price": [1.0, 2.0, 6.0, 3.0, 5.0]})
+    >>> table = mo.aggregate(rows, by="shop", values="price", binning="interval")
+    >>> table.aggregation.counts.tolist()
+    [[3], [2]]
+    >>> table.aggregation.relative_distances.round(2).tolist()
+    [[0.56], [0.58]]
     """
 
     recipe: Recipe
@@ -106,9 +168,10 @@ class Aggregation:
 
 def column_names(given: Names, option: str, least: int = 1) -> tuple[str, ...]:
     """One name or several, as a tuple."""
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    names = tuple(map(str, given)) if several else (str(given),)
-    if len(set(names)) < max(len(names), least):
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        given = [given]
+    names = tuple(map(str, given))
+    if len(names) < least or len(set(names)) < len(names):
         raise InputError(f"{option} must name at least {least} column, each once; got {list(names)}.")
     return names
 
@@ -117,7 +180,8 @@ def _edges_by_variable(edges: Edges, values: tuple[str, ...]) -> dict[str, tuple
     if edges is None:
         return {}
     checked = {}
-    for name, given in (edges if isinstance(edges, Mapping) else dict.fromkeys(values, edges)).items():
+    by_variable = edges if isinstance(edges, Mapping) else dict.fromkeys(values, edges)
+    for name, given in by_variable.items():
         if name not in values:
             raise InputError(f"edges names {name!r}, which is not among the values {list(values)}.")
         cuts = as_finite(given, "edges", 1)

@@ -10,6 +10,8 @@ _QUARTIC, _LINEAR = 97, 3
 The fourth power is near the best spacing for tails from normal to log-normal. The linear part keeps every share
 above 3% of an equal one, however many bins there are.
 """
+_SAME_SHARE = 1e-6
+"""Shares that agree this closely in proportion are the same, even after a file held them in single precision."""
 
 
 def fitted_shares(bins: int) -> Floats:
@@ -33,13 +35,15 @@ def are_fitted_shares(weights: Floats) -> bool:
 
     One or two fitted bins have equal weights, and so cannot be told from other bins.
     """
-    return len(weights) > 2 and np.allclose(weights, fitted_shares(len(weights)), rtol=1e-6, atol=0)
+    return len(weights) > 2 and np.allclose(weights, fitted_shares(len(weights)), rtol=_SAME_SHARE, atol=0)
 
 
 def _lower_ends(bins: int) -> tuple[Floats, float]:
     """The levels up to 1/2 as whole numbers, and the number that stands for 1, so that shares round only once."""
-    steps, size = 2.0 * np.arange(bins // 2 + 1), float(bins)
-    squares, cube = steps * steps, size * size * size
+    steps = 2.0 * np.arange(bins // 2 + 1)
+    size = float(bins)
+    squares = steps * steps
+    cube = size * size * size
     ends = _QUARTIC * squares * squares + _LINEAR * steps * cube
     whole = 2 * (_QUARTIC + _LINEAR) * cube * size
     if bins % 2 == 0:

@@ -1,45 +1,78 @@
 """The table of units by variables whose cells are distributions."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Self, overload
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from modalopt.data.bins import Bins
+from modalopt.data import construction
 from modalopt.data.column import Column
+from modalopt.data.construction import AxisNames, checked_columns, place
 from modalopt.data.display import table_html
 from modalopt.data.distribution import Distribution
 from modalopt.data.ends import Bounds, Ends
-from modalopt.data.index import index_of, is_renumbered, rows_by_index, selection, unit_names
+from modalopt.data.index import is_renumbered, unit_selector
 from modalopt.data.recipe import Aggregation, Recipe
-from modalopt_solvers.arrays import Ints, as_floats
+from modalopt.data.selection import (
+    Key,
+    Selector,
+    UnknownNameError,
+    is_key,
+    names_at,
+    positions_of,
+    selects_all,
+)
+from modalopt_solvers.arrays import Ints
 from modalopt_solvers.errors import InputError
 
-Names: TypeAlias = Iterable[object] | None
+__all__ = ["ModalTable", "UnknownNameError", "as_table", "checked_columns", "place"]
 
 MOST_ORIGINS = 4
 """Enough for a split into training and test units, and cross-validation nested twice within it."""
-LEVEL_ROUNDING = 1e-9
-"""A level this near to 0 or 1 is that end, as it is after a cumulative sum of weights."""
-
-
-class UnknownNameError(InputError, LookupError):
-    """A unit or variable that the table does not have."""
+_MOST_VARIABLES_SHOWN = 6
+"""As many names as fit the one line of a repr."""
 
 
 @dataclass(frozen=True, repr=False)
 class ModalTable:
-    """An immutable table of distributions, held as one ragged `Column` per variable.
+    """An immutable table of n units by p variables, whose cells are distributions.
 
-    `table[unit, variable]` is a `Distribution`; slices, lists and masks give a smaller table. Units and
-    variables go by name or by position. `annotations` holds text per unit, such as class labels.
+    Get one from `read`, `aggregate` or the class methods. `table[unit, variable]` is a `Distribution`, and slices,
+    lists and masks give a smaller table. Units and variables go by name or by position. Iteration gives each unit
+    as a table of its own.
 
-    A table from `aggregate` also has `aggregation`, which is no part of its equality. That follows a selection,
-    and is dropped when the cells are replaced.
+    Attributes
+    ----------
+    columns : tuple of p Column
+        The bins of each variable, as flat arrays.
+    units : tuple of n str
+        The names of the rows.
+    variables : tuple of p str
+        The names of the columns.
+    annotations : mapping from str to tuple of n str
+        Text for each unit, such as its class.
+    aggregation : Aggregation or None
+        How near the cells are to their raw rows, if `aggregate` made them. It follows a selection, and is dropped
+        when the cells are replaced.
+    origins : tuple of ndarray of shape (n,)
+        The positions of these units in the tables that they were selected from, the nearest table first.
+    reading : str or None
+        How `read` understood the file that this table, or the one that it was selected from, came from.
+
+    Notes
+    -----
+    `aggregation`, `origins` and `reading` are no part of a table's equality.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_intervals([[1], [3]], [[2], [7]], units=["a", "b"], variables=["price"])
+    >>> table["b", "price"]
+    Distribution([3, 7]: 1)
+    >>> table[:1]
+    ModalTable(1 units x 1 variables: price)
     """
 
     columns: tuple[Column, ...]
@@ -48,9 +81,7 @@ class ModalTable:
     annotations: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     aggregation: Aggregation | None = field(default=None, compare=False)
     origins: tuple[Ints, ...] = field(default=(), compare=False)
-    """The positions of these units in the tables that they were selected from, the nearest table first."""
     reading: str | None = field(default=None, compare=False)
-    """How `read` understood the file that this table, or the one that it was selected from, came from."""
 
     def __post_init__(self) -> None:
         if self.aggregation is not None and not self.aggregation.describes(self.columns):
@@ -62,40 +93,41 @@ class ModalTable:
         quantiles: ArrayLike,
         levels: ArrayLike,
         *,
-        units: Names = None,
-        variables: Names = None,
+        units: AxisNames = None,
+        variables: AxisNames = None,
         bounds: Bounds = None,
         tails: str | None = None,
     ) -> Self:
-        """Histograms from `quantiles` of shape (n, p, m), at `levels` of shape (m,) or (n, p, m).
+        """Make a table of histograms whose bins lie between quantiles.
 
-        Levels rise within [0, 1]. Where they stop short of an end, `bounds` or `tails` closes it, as in `read`.
+        Parameters
+        ----------
+        quantiles : array-like of shape (n, p, m)
+            The quantiles of each cell, which must not fall.
+        levels : array-like of shape (m,) or (n, p, m)
+            Their levels, which rise within [0, 1]. Where they stop short of 0 or 1, that end is open.
+        units : iterable of length n, optional
+            The names of the units. By default they are "0", "1" and so on.
+        variables : iterable of length p, optional
+            The names of the variables. By default they are "x1", "x2" and so on.
+        bounds : (float or None, float or None) or dict of such pairs, optional
+            The low and the high value at which open ends close, for all variables or by variable.
+        tails : {"clip", "extend"}, optional
+            For an open end that `bounds` does not close. "clip" puts its mass on the nearest known value, and
+            "extend" continues the density of the next bin.
+
+        Returns
+        -------
+        ModalTable
+
+        Examples
+        --------
+        >>> import modalopt as mo
+        >>> table = mo.ModalTable.from_quantiles([[[2, 3, 6]]], [0, 0.5, 0.9], tails="clip")
+        >>> table[0, 0]
+        Distribution([2, 3]: 0.5, [3, 6]: 0.4, 6: 0.1)
         """
-        quantiles, levels = as_floats(quantiles, "quantiles", 3), as_floats(levels, "levels")
-        n, p, m = quantiles.shape
-        if levels.shape not in (quantiles.shape, (m,)) or m < 2:
-            raise InputError(
-                f"levels must have shape {(m,)} or {quantiles.shape}, with at least two "
-                f"levels per cell; got {levels.shape}."
-            )
-        if not (np.all(np.abs(levels - 0.5) <= 0.5 + LEVEL_ROUNDING) and np.all(np.diff(levels) >= 0)):
-            raise InputError("levels must rise, and lie from 0 to 1. Divide percentages by 100.")
-        names, ends = _names(units, variables, n, p), Ends.of(bounds, tails)
-        is_whole = np.all(np.abs(levels[..., [0, -1]] - [0, 1]) <= LEVEL_ROUNDING)
-
-        def bins(j: int) -> Bins:
-            own = levels if levels.ndim == 1 else levels[:, j]
-            if is_whole and np.all(quantiles[:, j, :-1] <= quantiles[:, j, 1:]):
-                return Bins.of_rows(quantiles[:, j, :-1], quantiles[:, j, 1:], np.diff(own))
-            own = np.where(np.abs(own - 0.5) >= 0.5 - LEVEL_ROUNDING, own.round(), own)
-            return Bins.between_quantiles(
-                np.repeat(np.arange(n), m),
-                np.broadcast_to(own, (n, m)).ravel(),
-                quantiles[:, j].ravel(),
-                lambda i: place(names[0][i], names[1][j]),
-            )
-
-        return cls(checked_columns(list(map(bins, range(p))), *names, ends)[0], *names)
+        return cls(*construction.from_quantiles(quantiles, levels, units, variables, Ends.of(bounds, tails)))
 
     @classmethod
     def from_intervals(
@@ -103,79 +135,108 @@ class ModalTable:
         lower: ArrayLike,
         upper: ArrayLike,
         *,
-        units: Names = None,
-        variables: Names = None,
+        units: AxisNames = None,
+        variables: AxisNames = None,
         bounds: Bounds = None,
         tails: str | None = None,
     ) -> Self:
-        """Uniform distributions from bounds of shape (n, p). The index of a pandas frame names the units.
+        """Make a table of uniform distributions.
 
-        `bounds` or `tails` closes an interval that has an infinite end, as in `read`.
+        Parameters
+        ----------
+        lower : array-like or pandas.DataFrame of shape (n, p)
+            The least value of each cell. An infinite value is an open end.
+        upper : array-like or pandas.DataFrame of shape (n, p)
+            The greatest value of each cell. The rows of two pandas frames are matched by their index.
+        units : iterable of length n, optional
+            The names of the units. By default they are the index of a pandas frame, or else "0", "1" and so on.
+        variables : iterable of length p, optional
+            The names of the variables. By default they are "x1", "x2" and so on.
+        bounds : (float or None, float or None) or dict of such pairs, optional
+            The low and the high value at which open ends close, for all variables or by variable.
+        tails : {"clip", "extend"}, optional
+            For an open end that `bounds` does not close. "clip" puts its mass on the nearest known value, and
+            "extend" continues the density of the next bin.
+
+        Returns
+        -------
+        ModalTable
+
+        Examples
+        --------
+        >>> import modalopt as mo
+        >>> mo.ModalTable.from_intervals([[1, 10]], [[2, 30]])[0, "x2"]
+        Distribution([10, 30]: 1)
         """
-        own, index = unit_names(lower), index_of(upper)
-        matched = index is not None and index_of(lower) is not None and not index.equals(index_of(lower))
-        lower, upper = as_floats(lower, "lower", 2), as_floats(upper, "upper", 2)
-        if matched:
-            rows = rows_by_index(index, own or tuple(map(str, range(len(lower)))), "upper bounds")
-            upper = upper if rows is None else upper[rows]
-        units = own if units is None else units
-        if lower.shape != upper.shape:
-            raise InputError(f"lower and upper must have one shape; got {lower.shape} and {upper.shape}.")
-        names = _names(units, variables, *lower.shape)
-        cell, weight = np.arange(len(lower)), np.ones(len(lower))
-        bins = [
-            Bins(cell, low.copy(), high.copy(), weight) for low, high in zip(lower.T, upper.T, strict=True)
-        ]
-        return cls(checked_columns(bins, *names, Ends.of(bounds, tails))[0], *names)
+        return cls(*construction.from_intervals(lower, upper, units, variables, Ends.of(bounds, tails)))
 
     @classmethod
-    def from_points(cls, x: ArrayLike, *, units: Names = None, variables: Names = None) -> Self:
-        """Ordinary numbers, of shape (n, p). The index of a pandas frame names the units."""
-        units = unit_names(x) if units is None else units
-        x = as_floats(x, "x", 2)
-        names = _names(units, variables, *x.shape)
-        cell, weight = np.arange(len(x)), np.ones(len(x))
-        bins = [Bins(cell, values, values, weight) for values in map(np.copy, x.T)]
-        return cls(checked_columns(bins, *names, Ends())[0], *names)
+    def from_points(cls, x: ArrayLike, *, units: AxisNames = None, variables: AxisNames = None) -> Self:
+        """Make a table of ordinary numbers.
+
+        Parameters
+        ----------
+        x : array-like or pandas.DataFrame of shape (n, p)
+            The value of each cell.
+        units : iterable of length n, optional
+            The names of the units. By default they are the index of a pandas frame, or else "0", "1" and so on.
+        variables : iterable of length p, optional
+            The names of the variables. By default they are "x1", "x2" and so on.
+
+        Returns
+        -------
+        ModalTable
+
+        Examples
+        --------
+        >>> import modalopt as mo
+        >>> mo.ModalTable.from_points([[1, 2], [3, 4], [5, 6]])
+        ModalTable(3 units x 2 variables: x1, x2)
+        """
+        return cls(*construction.from_points(x, units, variables))
 
     @classmethod
     def from_cells(
         cls,
         cells: Sequence[Sequence[object]],
         *,
-        units: Names = None,
-        variables: Names = None,
+        units: AxisNames = None,
+        variables: AxisNames = None,
         bounds: Bounds = None,
         tails: str | None = None,
     ) -> Self:
-        """One row per unit, of distributions or of anything else that `Distribution.of` takes, freely mixed.
+        """Make a table from its cells.
 
-        `bounds` or `tails` closes open bins, as in `read`.
+        Parameters
+        ----------
+        cells : n sequences of length p
+            One row for each unit, of distributions or of anything else that `Distribution.of` takes, freely mixed.
+        units : iterable of length n, optional
+            The names of the units. By default they are "0", "1" and so on.
+        variables : iterable of length p, optional
+            The names of the variables. By default they are "x1", "x2" and so on.
+        bounds : (float or None, float or None) or dict of such pairs, optional
+            The low and the high value at which open ends close, for all variables or by variable.
+        tails : {"clip", "extend"}, optional
+            For an open end that `bounds` does not close. "clip" puts its mass on the nearest known value, and
+            "extend" continues the density of the next bin.
+
+        Returns
+        -------
+        ModalTable
+
+        Examples
+        --------
+        >>> import modalopt as mo
+        >>> table = mo.ModalTable.from_cells([[mo.Distribution.interval(0, 1)], [2.5]])
+        >>> table[1, 0]
+        Distribution(2.5: 1)
         """
-        names = _names(units, variables, len(cells), len(cells[0]) if len(cells) else 0)
-        ends = Ends.of(bounds, tails)
-        ends.check_names(names[1])
-        for unit, row in zip(names[0], cells, strict=True):
-            if len(row) != len(names[1]):
-                raise InputError(f"Unit {unit!r} must have {len(names[1])} cells, each a Distribution.")
-
-        def column(cell: object, unit: str, variable: str) -> Column:
-            try:
-                return Distribution.of(cell, ends.pair_of(variable), tails=tails).column
-            except InputError as error:
-                problem = str(error).removeprefix("Distribution: ")
-                raise InputError(f"{place(unit, variable)}: {problem}") from error
-
-        columns = (
-            Column.concatenate(
-                [column(row[j], unit, variable) for unit, row in zip(names[0], cells, strict=True)]
-            )
-            for j, variable in enumerate(names[1])
-        )
-        return cls(tuple(columns), *names)
+        return cls(*construction.from_cells(cells, units, variables, Ends.of(bounds, tails)))
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The number of units and the number of variables."""
         return len(self.units), len(self.variables)
 
     @property
@@ -185,7 +246,7 @@ class ModalTable:
 
     @property
     def nbytes(self) -> int:
-        """The memory that the bins take."""
+        """The memory that the bins take, in bytes."""
         return sum(column.nbytes for column in self.columns)
 
     def __len__(self) -> int:
@@ -195,51 +256,113 @@ class ModalTable:
         return map(self.select, range(len(self)))
 
     def __repr__(self) -> str:
-        shown = ", ".join(self.variables[:6]) + ", ..." * (len(self.variables) > 6)
+        shown = ", ".join(self.variables[:_MOST_VARIABLES_SHOWN])
+        if len(self.variables) > _MOST_VARIABLES_SHOWN:
+            shown += ", ..."
         return f"ModalTable({len(self.units)} units x {len(self.variables)} variables: {shown})"
 
     def _repr_html_(self) -> str:
-        return table_html(self)
+        return table_html(self.columns, self.units, self.variables, self.annotations)
 
-    def __getitem__(self, key: Any) -> Any:
-        units, variables = key if isinstance(key, tuple) and len(key) == 2 else (key, ...)
+    @overload
+    def __getitem__(self, key: tuple[Key, Key]) -> Distribution: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, key: Selector | tuple[Selector, Selector]) -> Self: ...
+    def __getitem__(self, key: Selector | tuple[Selector, Selector]) -> Distribution | Self:
+        """The cell of one unit and one variable, and otherwise the table that `select` gives."""
+        if not (isinstance(key, tuple) and len(key) == 2):
+            return self.select(key)
+        units, variables = key
         part = self.select(units, variables)
-        single = all(isinstance(index, str | int | np.integer) for index in (units, variables))
-        if not single:
+        if not (is_key(units) and is_key(variables)):
             return part
         error = 0.0 if part.aggregation is None else float(part.aggregation.distances[0, 0])
         return Distribution(part.columns[0], error)
 
-    def select(self, units: Any = ..., variables: Any = ...) -> Self:
-        """The table of the given units and variables, in that order. A repeat is renamed `name#2`."""
-        chosen = _positions(variables, self.variables, self._variable_index, "variable")
-        columns, names = tuple(self.columns[j] for j in chosen), _picked(self.variables, chosen)
-        rows: Ints | slice
-        if units is ... or (isinstance(units, slice) and units == slice(None)):
-            rows, selected, notes, origins = slice(None), self.units, self.annotations, self.origins
-        else:
-            key = selection(units, self.units, self.origins)
-            rows = positions = _positions(key, self.units, self._unit_index, "unit")
-            columns = tuple(column.take(positions) for column in columns)
-            selected = _picked(self.units, positions)
-            origins = tuple(origin[positions] for origin in self.origins[: MOST_ORIGINS - 1])
-            if not self._renumbered:
-                origins = (positions, *origins)
-            notes = {
-                name: tuple(text[i] for i in positions.tolist()) for name, text in self.annotations.items()
-            }
-        aggregation = None if self.aggregation is None else self.aggregation.select(columns, rows, chosen)
-        return type(self)(columns, selected, names, notes, aggregation, origins, self.reading)
+    def select(self, units: Selector = ..., variables: Selector = ...) -> Self:
+        """Take some units and variables, in the given order.
 
-    @cached_property
-    def _renumbered(self) -> bool:
-        return is_renumbered(self.units)
+        Parameters
+        ----------
+        units : str, int, slice, sequence of names or positions, or mask of shape (n,), default all
+            The units to keep. A pandas mask is matched to the units by its index.
+        variables : str, int, slice, sequence of names or positions, or mask of shape (p,), default all
+            The variables to keep.
+
+        Returns
+        -------
+        ModalTable
+            A table even for one cell. A unit or variable that is taken again is renamed `name#2`.
+
+        Examples
+        --------
+        >>> import modalopt as mo
+        >>> table = mo.ModalTable.from_points([[1, 2], [3, 4]], units=["a", "b"])
+        >>> part = table.select(["b", "a", "b"], "x2")
+        >>> part.units, part.variables
+        (('b', 'a', 'b#2'), ('x2',))
+        """
+        chosen = positions_of(variables, self.variables, self._variable_index, "variable")
+        columns = tuple(self.columns[j] for j in chosen)
+        rows: Ints | slice
+        if selects_all(units):
+            rows = slice(None)
+            names = self.units
+            annotations = self.annotations
+            origins = self.origins
+        else:
+            selector = unit_selector(units, self.units, self.origins)
+            rows = positions = positions_of(selector, self.units, self._unit_index, "unit")
+            columns = tuple(column.take(positions) for column in columns)
+            names = names_at(self.units, positions)
+            annotations = self._annotations_at(positions)
+            origins = self._origins_at(positions)
+        return type(self)(
+            columns=columns,
+            units=names,
+            variables=names_at(self.variables, chosen),
+            annotations=annotations,
+            aggregation=None if self.aggregation is None else self.aggregation.select(columns, rows, chosen),
+            origins=origins,
+            reading=self.reading,
+        )
 
     def position(self, unit: str) -> int:
-        """Of the unit with this name."""
+        """Find the row of a unit.
+
+        Parameters
+        ----------
+        unit : str
+            The name of the unit.
+
+        Returns
+        -------
+        int
+            Its position, counted from 0.
+
+        Examples
+        --------
+        >>> import modalopt as mo
+        >>> mo.ModalTable.from_points([[1], [2]], units=["a", "b"]).position("b")
+        1
+        """
         if unit not in self._unit_index:
             raise UnknownNameError(f"No such unit: {unit!r}.")
         return self._unit_index[unit]
+
+    def _annotations_at(self, positions: Ints) -> dict[str, tuple[str, ...]]:
+        return {name: tuple(texts[i] for i in positions.tolist()) for name, texts in self.annotations.items()}
+
+    def _origins_at(self, positions: Ints) -> tuple[Ints, ...]:
+        """The `origins` of a selection. Positions that could be mistaken for the names of units are not kept."""
+        earlier = tuple(origin[positions] for origin in self.origins[: MOST_ORIGINS - 1])
+        if self._is_renumbered:
+            return earlier
+        return (positions, *earlier)
+
+    @cached_property
+    def _is_renumbered(self) -> bool:
+        return is_renumbered(self.units)
 
     @cached_property
     def _unit_index(self) -> dict[str, int]:
@@ -255,66 +378,3 @@ def as_table(given: object) -> ModalTable:
     if not isinstance(given, ModalTable):
         raise InputError(f"Expected a ModalTable; got {type(given).__name__}. See ModalTable.from_points.")
     return given
-
-
-def checked_columns(
-    bins: Sequence[Bins], units: Sequence[str], variables: Sequence[str], ends: Ends
-) -> tuple[tuple[Column, ...], dict[str, str]]:
-    """A column from each variable's bins, and what was done to the variables that had open ends."""
-
-    def column(own: Bins, name: str) -> Column:
-        return Column.from_bins(
-            own.cell, own.lower, own.upper, own.weight, len(units), lambda i: place(units[i], name)
-        )
-
-    closed, done = ends.close(variables, bins, lambda i, name: place(units[i], name))
-    return tuple(map(column, closed, variables)), done
-
-
-def place(unit: str, variable: str) -> str:
-    """How errors name a cell."""
-    return f"Unit {unit!r}, variable {variable!r}"
-
-
-def _names(units: Names, variables: Names, n: int, p: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    if not n or not p:
-        raise InputError(f"A table needs at least one unit and one variable; got {n} and {p}.")
-    return (
-        tuple(map(str, range(n))) if units is None else _distinct(units, n, "unit"),
-        tuple(f"x{j + 1}" for j in range(p)) if variables is None else _distinct(variables, p, "variable"),
-    )
-
-
-def _distinct(given: Iterable[object], count: int, kind: str) -> tuple[str, ...]:
-    names = tuple(map(str, given))
-    if len(names) != count:
-        raise InputError(f"Got {len(names)} {kind} names for {count} {kind}s; give one name for each.")
-    if len(set(names)) != count:
-        raise InputError(f"The {kind} name {Counter(names).most_common(1)[0][0]!r} is repeated; rename one.")
-    return names
-
-
-def _positions(key: Any, names: tuple[str, ...], index: Mapping[str, int], kind: str) -> Ints:
-    try:
-        wanted: Any = key if key is ... or isinstance(key, slice) else np.atleast_1d(key)
-        if isinstance(wanted, np.ndarray) and wanted.dtype.kind in "UO":
-            wanted = [index[name] for name in wanted.tolist()]
-        positions: Ints = np.arange(len(names))[wanted]
-    except (IndexError, KeyError) as error:
-        known = ", ".join(map(repr, names[:5])) + ", ..." * (len(names) > 5)
-        raise UnknownNameError(f"No such {kind}: {error}. The table has {len(names)}: {known}.") from error
-    if positions.ndim != 1 or not positions.size:
-        raise InputError(f"Select at least one {kind}, with a name, a position, a slice, a list or a mask.")
-    return positions
-
-
-def _picked(names: tuple[str, ...], positions: Ints) -> tuple[str, ...]:
-    picked: dict[str, None] = {}
-    repeats: Counter[str] = Counter()
-    for position in positions.tolist():
-        name = original = names[position]
-        while name in picked:
-            repeats[original] += 1
-            name = f"{original}#{repeats[original] + 1}"
-        picked[name] = None
-    return tuple(picked)

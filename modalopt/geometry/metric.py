@@ -6,15 +6,23 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from modalopt.curves.roots import quadratic_form
 from modalopt.curves.rows import Rows, rows_of
-from modalopt.data.labels import unit_numbers
+from modalopt.data.labels import PerUnit, unit_numbers
+from modalopt.data.listing import listed
 from modalopt.data.table import ModalTable, as_table
 from modalopt_solvers.arrays import EPS, Floats
 from modalopt_solvers.errors import InputError, check_choice
 
 METRICS = ("wasserstein", "standardized", "mahalanobis")
+
+_SINGULAR = 1e-9
+"""With a smaller ratio of eigenvalues, the inverse of a correlation matrix keeps fewer than seven digits."""
+_INVOLVED = 1e-3
+"""A variable is named in a linear dependence if its coefficient is over this share of the largest."""
+_ONLY_ROUNDING = 2 * EPS
+"""A standard deviation below this share of the size of the values may be the rounding of their bounds alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,25 +37,18 @@ class Metric:
 
     @classmethod
     def of(
-        cls, table: ModalTable, name: str, weights: ArrayLike | None = None, rows: Rows | None = None
+        cls, table: ModalTable, name: str, weights: PerUnit | None = None, rows: Rows | None = None
     ) -> Self:
         """The metric that `table` fixes. `rows` saves converting the table again."""
         check_choice("metric", name, METRICS)
         mass = unit_weights(table, weights)
         if name == "wasserstein":
             return cls(name, np.ones(table.shape[1]))
-        spread = total_scatter(table, mass, name == "standardized", rows) / mass.sum()
-        std = checked_std(table, spread if spread.ndim == 1 else spread.diagonal())
         if name == "standardized":
-            return cls(name, 1 / std)
-        values, vectors = np.linalg.eigh(spread / std / std[:, None])
-        if values[0] <= 1e-9 * values[-1]:
-            involved = np.flatnonzero(np.abs(vectors[:, 0]) > 1e-3 * np.abs(vectors[:, 0]).max())
-            raise InputError(
-                f"The covariance is singular: {_listed([table.variables[j] for j in involved])} depend "
-                "linearly on each other. Drop one of them, or use the standardized metric."
-            )
-        return cls(name, vectors.T / np.sqrt(values)[:, None] / std)
+            variances = total_scatter(table, mass, diagonal=True, rows=rows) / mass.sum()
+            return cls(name, 1 / checked_std(table, variances))
+        covariance = total_scatter(table, mass, diagonal=False, rows=rows) / mass.sum()
+        return cls(name, _inverse_root(table, covariance))
 
     @property
     def diagonal(self) -> bool:
@@ -56,11 +57,26 @@ class Metric:
 
     def trace(self, scatters: Floats) -> Floats:
         """The inertia in each of k scatters, which are (k, p) if the metric is `diagonal`, else (k, p, p)."""
-        form = self.root**2 if self.diagonal else self.root.T @ self.root
+        form = quadratic_form(self.root)
         return np.maximum(scatters.reshape(len(scatters), -1) @ form.ravel(), 0)
 
 
-def unit_weights(table: ModalTable, weights: ArrayLike | None) -> Floats:
+def _inverse_root(table: ModalTable, covariance: Floats) -> Floats:
+    """R with R'R the inverse of `covariance`. It comes from the correlations, so the scales do not matter."""
+    std = checked_std(table, covariance.diagonal())
+    values, vectors = np.linalg.eigh(covariance / std / std[:, None])
+    if values[0] <= _SINGULAR * values[-1]:
+        coefficients = np.abs(vectors[:, 0])
+        involved = np.flatnonzero(coefficients > _INVOLVED * coefficients.max())
+        raise InputError(
+            f"The covariance is singular: {listed([table.variables[j] for j in involved])} depend "
+            "linearly on each other. Drop one of them, or use the standardized metric."
+        )
+    root: Floats = vectors.T / np.sqrt(values)[:, None] / std
+    return root
+
+
+def unit_weights(table: ModalTable, weights: PerUnit | None) -> Floats:
     """One weight per unit of what is checked to be a table, matched to the units as `align` does; 1 by default."""
     as_table(table)
     if weights is None:
@@ -73,18 +89,20 @@ def unit_weights(table: ModalTable, weights: ArrayLike | None) -> Floats:
 
 def total_scatter(table: ModalTable, mass: Floats, diagonal: bool, rows: Rows | None = None) -> Floats:
     """The weighted sum of products about the barycenter: (p, p), or (p,) if `diagonal`."""
-    rows = rows_of(table.columns) if rows is None else rows
-    scatter: Floats = rows.moments(np.zeros(len(table), np.int64), mass, diagonal)[1][0]
-    return scatter
+    if rows is None:
+        rows = rows_of(table.columns)
+    _, (scatter,) = rows.moments(np.zeros(len(table), np.int64), mass, diagonal)
+    return np.asarray(scatter)
 
 
 def checked_std(table: ModalTable, variances: Floats) -> Floats:
     """Standard deviations to divide by. One that is only the rounding of the bounds is refused."""
-    std, first = np.sqrt(np.maximum(variances, 0)), table.select(0).columns
+    std = np.sqrt(np.maximum(variances, 0))
+    first = table.select(0).columns  # If a variable is constant, any unit shows the size of its values.
     size = np.array([np.sqrt(cell.weight @ (cell.lower**2 + cell.upper**2)) for cell in first])
-    if constant := [table.variables[j] for j in np.flatnonzero(std <= 2 * EPS * size)]:
+    if constant := [table.variables[j] for j in np.flatnonzero(std <= _ONLY_ROUNDING * size)]:
         raise InputError(
-            f"Every unit has the same distribution of {_listed(constant)}, so there is no standard "
+            f"Every unit has the same distribution of {listed(constant)}, so there is no standard "
             "deviation to divide by. Drop what is constant."
         )
     return std
@@ -99,16 +117,23 @@ def aligned(table: ModalTable, variables: Sequence[str]) -> ModalTable:
 
 def variable_positions(table: ModalTable, variables: Sequence[str]) -> list[int]:
     """Where the table has these variables. Letter case may differ where that leaves one choice."""
-    places, spare = {name: j for j, name in enumerate(table.variables)}, defaultdict(list)
-    for name in places.keys() - set(variables):
-        spare[name.casefold()].append(name)
-    found = [[name] if name in places else spare.pop(name.casefold(), []) for name in variables]
-    if missing := [name for name, options in zip(variables, found, strict=True) if len(options) != 1]:
+    positions = {name: j for j, name in enumerate(table.variables)}
+    wanted = set(variables)
+    spare = defaultdict(list)  # The variables that nothing asks for exactly, by their folded names.
+    for name, j in positions.items():
+        if name not in wanted:
+            spare[name.casefold()].append(j)
+
+    found = []
+    missing = []
+    for name in variables:
+        candidates = [positions[name]] if name in positions else spare.pop(name.casefold(), [])
+        if len(candidates) == 1:
+            found.append(candidates[0])
+        else:
+            missing.append(name)
+    if missing:
         raise InputError(
-            f"The table lacks {_listed(missing)}; it has {_listed(table.variables)}. Add what is missing."
+            f"The table lacks {listed(missing)}; it has {listed(table.variables)}. Add what is missing."
         )
-    return [places[name] for (name,) in found]
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:8])) + f" and {len(names) - 8} more" * (len(names) > 8)
+    return found

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modalopt.data.table import UnknownNameError
+from modalopt.data.selection import UnknownNameError
 from modalopt.geometry.display import array_html
 
 if TYPE_CHECKING:
@@ -14,7 +14,24 @@ if TYPE_CHECKING:
 
 
 class NamedArray(np.ndarray[Any, np.dtype[np.float64]]):
-    """A numpy array that can also be indexed by `names`, one tuple per axis. Derived arrays have none."""
+    """A numpy array of floats that can also be indexed by the names of units, variables or clusters.
+
+    Indexing and arithmetic give plain arrays, without names.
+
+    Attributes
+    ----------
+    names : tuple of tuple of str
+        The names along each axis. It is empty for an array that was derived from a named one.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> variances = mo.variance(mo.ModalTable.from_points([[0, 1], [2, 7]], variables=["age", "income"]))
+    >>> variances.names
+    (('age', 'income'),)
+    >>> float(variances["income"].round(4))
+    9.0
+    """
 
     names: tuple[tuple[str, ...], ...] = ()
 
@@ -38,12 +55,28 @@ class NamedArray(np.ndarray[Any, np.dtype[np.float64]]):
         return array_html(np.asarray(self), self.names) if self.names else None
 
     def to_pandas(self) -> "pd.Series[float] | pd.DataFrame":
-        """A Series or a DataFrame with the same names."""
+        """Convert to pandas, with the names as labels.
+
+        Returns
+        -------
+        pandas.Series or pandas.DataFrame
+            A Series for a vector, and a DataFrame for a matrix.
+
+        Examples
+        --------
+        >>> import modalopt as mo
+        >>> table = mo.ModalTable.from_points([[0, 1], [2, 7]], variables=["age", "income"])
+        >>> mo.variance(table).to_pandas().round(4).to_dict()
+        {'age': 1.0, 'income': 9.0}
+        """
         import pandas as pd
 
-        kind: Any = pd.Series if self.ndim == 1 else pd.DataFrame
-        frame: pd.Series[float] | pd.DataFrame = kind(np.asarray(self), *map(list, self.names))
-        return frame
+        values = np.asarray(self)
+        labels = [list(names) for names in self.names]
+        index = labels[0] if labels else None
+        if self.ndim == 1:
+            return pd.Series(values, index=index)
+        return pd.DataFrame(values, index=index, columns=labels[1] if labels else None)
 
     def _position(self, key: Any, axis: int) -> Any:
         if isinstance(key, list):

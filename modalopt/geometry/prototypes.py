@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from modalopt.curves.rows import distances_across, rows_of
+from modalopt.curves.rows import distances_across, ragged_rows, rows_of
 from modalopt.data.column import Column
 from modalopt_solvers.arrays import Floats, Ints
 
 
 def group_barycenters(column: Column, codes: Ints, weights: Floats | None = None) -> Column:
     """One cell for each code from 0 up, none of which may be empty."""
-    weights = np.ones(len(column)) if weights is None else weights
-    return Column(*rows_of([column]).centres(np.asarray(codes, np.int64), weights).bins(0))
+    if weights is None:
+        weights = np.ones(len(column))
+    centres = rows_of([column]).centres(np.asarray(codes, np.int64), weights)
+    return Column(*centres.bins(0))
 
 
 def squared_distances(
@@ -24,6 +26,4 @@ def squared_distances(
 
 def paired_squares(column: Column, other: Column) -> Floats:
     """The squared distances between the cells at the same position."""
-    from modalopt.curves.ragged import RaggedRows  # It loads the compiler.
-
-    return RaggedRows.of([column]).squares(RaggedRows.of([other]), np.arange(len(column)), np.ones(1))
+    return ragged_rows([column]).squares(ragged_rows([other]), np.arange(len(column)), np.ones(1))

@@ -20,7 +20,8 @@ class ClassMoments:
     """Each class's size, barycenter and scatter. `codes` numbers the classes from 0, with none empty."""
 
     def __init__(self, table: ModalTable, codes: ArrayLike) -> None:
-        codes, ones = np.asarray(codes, np.int64), np.ones(len(table))
+        codes = np.asarray(codes, np.int64)
+        ones = np.ones(len(table))
         self.counts = np.bincount(codes)
         self._blocks = [
             rows_of(table.columns, "even").moments(codes, ones),
@@ -32,14 +33,16 @@ class ClassMoments:
 
         Each of `groups` lists classes that count as one; unlisted classes are left out.
         """
-        groups = [[code] for code in range(len(self.counts))] if groups is None else groups
+        if groups is None:
+            groups = [[code] for code in range(len(self.counts))]
         classes = np.concatenate(groups).astype(np.int64)
         merged = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         counts = self.counts[classes].astype(float)
         between, within = [], []
         for all_centres, scatters in self._blocks:
-            centres, inside = all_centres.take(classes), sum(scatters[code] for code in classes)
-            if len(classes) > len(groups):
+            centres = all_centres.take(classes)
+            inside = sum(scatters[code] for code in classes)
+            if len(classes) > len(groups):  # The scatter among the classes of a group lies within that group.
                 centres, among = centres.moments(merged, counts)
                 inside = inside + among.sum(0)
             within.append(inside)
@@ -49,13 +52,12 @@ class ClassMoments:
 
 def _between(centres: Rows, counts: Floats) -> Floats:
     """The scatter of weighted barycenters. That of two needs only their difference, which saves memory."""
-    scatter: Floats
     if len(counts) == 2:
-        scatter = centres.take(np.array([0])).gaps(centres.take(np.array([1])))[0] * (
-            counts.prod() / counts.sum()
-        )
+        first = centres.take(np.array([0]))
+        second = centres.take(np.array([1]))
+        scatter = first.gaps(second)[0] * (counts.prod() / counts.sum())
     else:
-        scatter = centres.moments(np.zeros(len(counts), np.int64), counts)[1][0]
+        _, (scatter,) = centres.moments(np.zeros(len(counts), np.int64), counts)
     return np.asarray((scatter + scatter.T) / 2)
 
 
@@ -67,7 +69,8 @@ def cell_means(table: ModalTable) -> Floats:
 def score(table: ModalTable, a: ArrayLike, b: ArrayLike, centre: ArrayLike | None = None) -> Column:
     """Each unit's sum_j a_j Q_j(t) - b_j Q_j(1 - t), after `centre` is subtracted from the variables."""
     p = table.shape[1]
-    a, b = as_finite(a, "a", 1), as_finite(b, "b", 1)
+    a = as_finite(a, "a", 1)
+    b = as_finite(b, "b", 1)
     centre = np.zeros(p) if centre is None else as_finite(centre, "centre", 1)
     if not len(a) == len(b) == len(centre) == p or min(a.min(), b.min()) < 0:
         raise InputError(f"a, b and centre need one entry for each of {p} variables, with a, b >= 0.")

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from modalopt.data.column import Column
 from modalopt.data.display import distributions_html
 from modalopt.data.distribution import Distribution
+from modalopt.data.labels import PerUnit
 from modalopt.data.table import ModalTable
 from modalopt.geometry.distances import check_fits
 from modalopt.geometry.metric import Metric, checked_std, total_scatter, unit_weights
@@ -20,17 +20,32 @@ from modalopt_solvers.parallel import in_threads
 
 @dataclass(frozen=True)
 class Barycenter:
-    """One distribution per variable, by name or by position. `table` holds them as a single unit."""
+    """The mean distribution of each variable. `barycenter` gives it.
+
+    Index it by the name or the position of a variable, or iterate over it, to get each `Distribution`.
+
+    Attributes
+    ----------
+    table : ModalTable of shape (1, p)
+        The same distributions as a table of one unit, for `cross_distances` or `write`.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> centre = mo.barycenter(mo.ModalTable.from_intervals([[0], [4]], [[2], [10]], variables=["price"]))
+    >>> centre["price"]
+    Distribution([2, 6]: 1)
+    """
 
     table: ModalTable
 
     @property
     def variables(self) -> tuple[str, ...]:
+        """The names of the variables."""
         return self.table.variables
 
     def __getitem__(self, variable: str | int) -> Distribution:
-        cell: Distribution = self.table[0, variable]
-        return cell
+        return self.table[0, variable]
 
     def __len__(self) -> int:
         return len(self.variables)
@@ -43,44 +58,175 @@ class Barycenter:
         return f"Barycenter({''.join(lines)}\n)"
 
     def _repr_html_(self) -> str:
-        return distributions_html("Barycenter", self.variables, list(self))
+        return distributions_html("Barycenter", self.variables, self.table.columns)
 
 
-def barycenter(table: ModalTable, weights: ArrayLike | None = None) -> Barycenter:
-    """The mean of each variable's quantile functions."""
+def barycenter(table: ModalTable, weights: PerUnit | None = None) -> Barycenter:
+    """Compute the Wasserstein barycenter, which is the mean of each variable's quantile functions.
+
+    Parameters
+    ----------
+    table : ModalTable
+        A table of n units and p variables.
+    weights : array-like of shape (n,), mapping, pandas.Series or str, optional
+        The weight of each unit, matched to the units as by `align`. By default each unit has weight 1.
+
+    Returns
+    -------
+    Barycenter
+        One distribution for each variable. It is exact, so it has the levels of all cells; `simplify` shortens it.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_intervals([[0, 0], [2, 6], [4, 3]], [[2, 2], [4, 8], [6, 5]], units=["a", "b", "c"])
+    >>> mo.barycenter(table, weights={"a": 1, "b": 0, "c": 3})["x1"]
+    Distribution([3, 5]: 1)
+    """
     mass = unit_weights(table, weights)
-    codes, bins = np.zeros(len(table), np.int64), table.nbytes / 24
-    columns = in_threads(lambda column: group_barycenters(column, codes, mass), table.columns, bins)
+    codes = np.zeros(len(table), np.int64)
+    bins = sum(len(column.weight) for column in table.columns)
+    columns = in_threads(lambda column: group_barycenters(column, codes, mass), table.columns, steps=bins)
     return Barycenter(ModalTable(tuple(columns), ("barycenter",), table.variables))
 
 
-def inertia(table: ModalTable, weights: ArrayLike | None = None, *, metric: str = "wasserstein") -> float:
-    """The weighted sum of squared distances from the units to their barycenter."""
-    mass, scale = unit_weights(table, weights), Metric.of(table, metric, weights)
-    return float(scale.trace(total_scatter(table, mass, scale.diagonal)[None])[0])
+def inertia(table: ModalTable, weights: PerUnit | None = None, *, metric: str = "wasserstein") -> float:
+    """Compute the weighted sum of squared distances from the units to their barycenter.
 
+    Parameters
+    ----------
+    table : ModalTable
+        A table of n units and p variables.
+    weights : array-like of shape (n,), mapping, pandas.Series or str, optional
+        The weight of each unit, matched to the units as by `align`. By default each unit has weight 1.
+    metric : {"wasserstein", "standardized", "mahalanobis"}, default "wasserstein"
+        How the variables combine. "wasserstein" adds their squared distances, "standardized" first divides each by
+        its variance, and "mahalanobis" uses the inverse of their covariance matrix.
 
-def variance(table: ModalTable, weights: ArrayLike | None = None) -> NamedArray:
-    """Each variable's mean squared distance to its barycenter."""
+    Returns
+    -------
+    float
+        A sum, which is not divided by the total weight.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_intervals([[0, 0], [2, 6], [4, 3]], [[2, 2], [4, 8], [6, 5]], units=["a", "b", "c"])
+    >>> round(mo.inertia(table), 4)
+    26.0
+    """
     mass = unit_weights(table, weights)
-    return named(total_scatter(table, mass / mass.max(), True) / (mass.sum() / mass.max()), table.variables)
+    scale = Metric.of(table, metric, mass)
+    scatter = total_scatter(table, mass, scale.diagonal)
+    return float(scale.trace(scatter[None])[0])
 
 
-def std(table: ModalTable, weights: ArrayLike | None = None) -> NamedArray:
-    """Each variable's standard deviation."""
+def variance(table: ModalTable, weights: PerUnit | None = None) -> NamedArray:
+    """Compute each variable's mean squared distance to its barycenter.
+
+    Parameters
+    ----------
+    table : ModalTable
+        A table of n units and p variables.
+    weights : array-like of shape (n,), mapping, pandas.Series or str, optional
+        The weight of each unit, matched to the units as by `align`. By default each unit has weight 1.
+
+    Returns
+    -------
+    NamedArray of shape (p,)
+        Indexed by variable.
+        The divisor is the total weight, which is n by default.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_intervals([[0, 0], [2, 6], [4, 3]], [[2, 2], [4, 8], [6, 5]], units=["a", "b", "c"])
+    >>> mo.variance(table).round(4).tolist()
+    [2.6667, 6.0]
+    """
+    mass = unit_weights(table, weights)
+    return named(_mean_scatter(table, mass, diagonal=True), table.variables)
+
+
+def std(table: ModalTable, weights: PerUnit | None = None) -> NamedArray:
+    """Compute each variable's standard deviation, which is the root of its `variance`.
+
+    Parameters
+    ----------
+    table : ModalTable
+        A table of n units and p variables.
+    weights : array-like of shape (n,), mapping, pandas.Series or str, optional
+        The weight of each unit, matched to the units as by `align`. By default each unit has weight 1.
+
+    Returns
+    -------
+    NamedArray of shape (p,)
+        Indexed by variable.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_intervals([[0, 0], [2, 6], [4, 3]], [[2, 2], [4, 8], [6, 5]], units=["a", "b", "c"])
+    >>> mo.std(table).round(4).tolist()
+    [1.633, 2.4495]
+    """
     return named(np.sqrt(variance(table, weights)), table.variables)
 
 
-def covariance(table: ModalTable, weights: ArrayLike | None = None) -> NamedArray:
-    """The mean integral of (Q_j - barycenter_j) (Q_k - barycenter_k), of shape (p, p)."""
+def covariance(table: ModalTable, weights: PerUnit | None = None) -> NamedArray:
+    """Compute the covariance matrix of the variables.
+
+    Parameters
+    ----------
+    table : ModalTable
+        A table of n units and p variables.
+    weights : array-like of shape (n,), mapping, pandas.Series or str, optional
+        The weight of each unit, matched to the units as by `align`. By default each unit has weight 1.
+
+    Returns
+    -------
+    NamedArray of shape (p, p)
+        Entry (j, k) is the mean, over the units, of the integral of (Q_j - barycenter_j) (Q_k - barycenter_k).
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_intervals([[0, 0], [2, 6], [4, 3]], [[2, 2], [4, 8], [6, 5]], units=["a", "b", "c"])
+    >>> mo.covariance(table).round(4).tolist()
+    [[2.6667, 2.0], [2.0, 6.0]]
+    """
     mass = unit_weights(table, weights)
     check_fits(table.shape[1], table.shape[1])
-    scatter = total_scatter(table, mass / mass.max(), False)
-    return named(scatter / (mass.sum() / mass.max()), table.variables, table.variables)
+    return named(_mean_scatter(table, mass, diagonal=False), table.variables, table.variables)
 
 
-def correlation(table: ModalTable, weights: ArrayLike | None = None) -> NamedArray:
-    """The covariance scaled to a unit diagonal. A constant variable is refused."""
+def correlation(table: ModalTable, weights: PerUnit | None = None) -> NamedArray:
+    """Compute the correlation matrix of the variables.
+
+    Parameters
+    ----------
+    table : ModalTable
+        A table of n units and p variables.
+    weights : array-like of shape (n,), mapping, pandas.Series or str, optional
+        The weight of each unit, matched to the units as by `align`. By default each unit has weight 1.
+
+    Returns
+    -------
+    NamedArray of shape (p, p)
+        The `covariance`, scaled to have 1 on its diagonal.
+
+    Raises
+    ------
+    InputError
+        If every unit has the same distribution of some variable.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_intervals([[0, 0], [2, 6], [4, 3]], [[2, 2], [4, 8], [6, 5]], units=["a", "b", "c"])
+    >>> float(mo.correlation(table)["x1", "x2"].round(4))
+    0.5
+    """
     matrix: Floats = np.asarray(covariance(table, weights))
     scale = checked_std(table, matrix.diagonal())
     matrix = (matrix / np.outer(scale, scale)).clip(-1, 1)
@@ -88,12 +234,46 @@ def correlation(table: ModalTable, weights: ArrayLike | None = None) -> NamedArr
     return named(matrix, table.variables, table.variables)
 
 
-def standardize(table: ModalTable, weights: ArrayLike | None = None) -> ModalTable:
-    """Each variable less the mean of its barycenter, over its standard deviation."""
-    mass, columns = unit_weights(table, weights), []
-    for column, scale in zip(table.columns, Metric.of(table, "standardized", mass).root, strict=True):
+def standardize(table: ModalTable, weights: PerUnit | None = None) -> ModalTable:
+    """Give each variable a mean of 0 and a standard deviation of 1.
+
+    Parameters
+    ----------
+    table : ModalTable
+        A table of n units and p variables.
+    weights : array-like of shape (n,), mapping, pandas.Series or str, optional
+        The weight of each unit, matched to the units as by `align`. By default each unit has weight 1.
+
+    Returns
+    -------
+    ModalTable
+        Each variable less the mean of its barycenter, over its `std`.
+
+    Raises
+    ------
+    InputError
+        If every unit has the same distribution of some variable.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_intervals([[0, 0], [2, 6], [4, 3]], [[2, 2], [4, 8], [6, 5]], units=["a", "b", "c"])
+    >>> mo.std(mo.standardize(table)).round(4).tolist()
+    [1.0, 1.0]
+    """
+    mass = unit_weights(table, weights)
+    scales = Metric.of(table, "standardized", mass).root
+    columns = []
+    for column, scale in zip(table.columns, scales, strict=True):
         mean = np.average(column.means(), weights=mass)
-        columns.append(
-            Column((column.lower - mean) * scale, (column.upper - mean) * scale, column.weight, column.starts)
-        )
+        lower = (column.lower - mean) * scale
+        upper = (column.upper - mean) * scale
+        columns.append(Column(lower, upper, column.weight, column.starts))
     return replace(table, columns=tuple(columns))
+
+
+def _mean_scatter(table: ModalTable, mass: Floats, diagonal: bool) -> Floats:
+    """The scatter over the total weight. The weights are scaled to at most 1, so that no product overflows."""
+    heaviest = mass.max()
+    mean: Floats = total_scatter(table, mass / heaviest, diagonal) / (mass.sum() / heaviest)
+    return mean
