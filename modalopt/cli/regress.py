@@ -26,7 +26,7 @@ def run(options: Namespace) -> Output:
         raise InputError(f"No fit was found. {result.reason}")
 
     output = Output(result.summary() | {"response": model.response})
-    add_results(output, problem.statement()[0].text, {"squared distances": result})
+    add_results(output, problem.statement()[0].text, {"misfit": result})
     _add_fit(output, result)
     add_reading(output, table, skipped)
     if options.output:  # First, since a wrong suffix is refused, and should then leave no other file.

@@ -13,8 +13,8 @@ from modalopt.cli.output import Output, Section, printable
 
 MOST_CELLS = 1000
 """rich lays out each cell by itself, which takes a noticeable time for more than this. Such a table stays plain."""
-COLUMN_GAP = 3
-"""The padding on both sides of a cell, and the blank rule between two."""
+COLUMN_GAP = 2
+"""The padding before a cell, and the blank rule between two."""
 _FIGURE = re.compile(r"[\d\s.,e+>-]*|-?inf|nan")
 
 
@@ -41,7 +41,7 @@ def _suits_rich(section: Section, terminal_width: int) -> bool:
 
 
 def _table(cells: list[list[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, header_style="none")
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), header_style="none")
     for heading, *column in zip(*cells, strict=True):
         table.add_column(Text(heading), justify="right" if _are_figures(column) else "left", overflow="fold")
     for row in cells[1:]:
