@@ -1,6 +1,6 @@
 """Check a certificate, and that it is about the data and the fitted model at hand.
 
-The checker proves claims about matrices. This package ties such a claim to a table. Each model has an `Account`,
+The checker proves claims about matrices. This module ties such a claim to a table. Each problem has an `Account`,
 which validates all that a certificate says of its problem, states that problem by name, and runs the proof again
 on the matrices that the data give. Nothing here takes a certificate's word, and nothing here chooses a solution.
 """
@@ -14,10 +14,12 @@ from modalopt.barycenters.recheck import BarycenterAccount, CentroidAccount
 from modalopt.data.table import ModalTable
 from modalopt.discriminant.recheck import DiscriminantAccount
 from modalopt.discriminant.recheck_bundle import BundleAccount
+from modalopt.fitted.model import FittedModel
 from modalopt.kmeans.recheck import KMeansAccount
 from modalopt.kmeans.recheck_assignment import AssignmentAccount
+from modalopt.models import load_model
 from modalopt.rechecks.account import Account, Matrices, Recheck, Registered, Strictness
-from modalopt.rechecks.fitted import confirmed, fitted_model
+from modalopt.rechecks.fitted import confirmed
 from modalopt.regression.recheck import RegressionAccount
 from modalopt_solvers.archive import PathLike
 from modalopt_solvers.arrays import as_amount
@@ -34,18 +36,45 @@ ACCOUNTS: dict[str, type[Account]] = {
     "centroid": CentroidAccount,
     "regression": RegressionAccount,
 }
-"""By the name of the model in a certificate's notes."""
-MODELS: dict[str, Recheck] = {}
-"""The users' own models."""
+"""By the name of the problem, which is under the key `model` in a certificate's notes."""
+REGISTERED: dict[str, Recheck] = {}
+"""The users' own problems."""
 
 
 def register_model(name: str, recheck: Recheck) -> None:
-    """Have `verify` call `recheck` for certificates whose notes name this model, when it is given a table."""
+    """Tell `verify` how to check the certificates of your own problem against a table.
+
+    Parameters
+    ----------
+    name : str
+        What the problem's certificates have under the key "model" of their notes.
+    recheck : callable
+        Called as ``recheck(certificate, table, labels, exact)``. It makes the problem again from the table,
+        and returns a `Verdict`.
+
+    Raises
+    ------
+    InputError
+        If a built-in problem has that name.
+
+    Examples
+    --------
+    >>> import dataclasses
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [4]])
+    >>> def recheck(certificate, table, labels, exact):
+    ...     return mo.BarycenterProblem(table).recheck(certificate, exact, "the middle of the table")
+    >>> mo.register_model("middle", recheck)
+    >>> proof = mo.BarycenterProblem(table).solve().certificate
+    >>> proof = dataclasses.replace(proof, notes={**proof.notes, "model": "middle"})
+    >>> mo.verify(proof, table).claim.splitlines()[0]
+    'the middle of the table'
+    """
     if not (isinstance(name, str) and callable(recheck)) or name in ACCOUNTS:
         raise InputError(
             f"Give a name that no built-in model has, and a function; got {name!r}, {recheck!r}."
         )
-    MODELS[name] = recheck
+    REGISTERED[name] = recheck
 
 
 def verify(
@@ -59,18 +88,41 @@ def verify(
 ) -> Verdict:
     """Check a certificate or its file without a solver.
 
-    Args:
-        table: the data. The matrices are then built from it, and the proof is run on those.
-        labels: a discriminant's classes. For other models, the clusters or the response to compare with.
-        exact: use rational arithmetic.
-        model: a fitted model or its file, to confirm that it is the certified one. It needs `table`.
-        gap: the relative gap within which the status is `optimal`. By default, that of the model's `solve`.
+    Parameters
+    ----------
+    certificate : Certificate, str or path
+        A result's certificate, or the file that its `save` wrote.
+    table : ModalTable, optional
+        The data. The matrices are then built from it, and the proof is run on those. Without it, only the
+        matrices in the certificate are checked.
+    labels : array-like, mapping, str or ModalTable, optional
+        A discriminant's classes. For other problems, the clusters or the response to compare with.
+    exact : bool, default False
+        Use rational arithmetic, and not floating point with error bounds.
+    model : FittedModel, fitted estimator, str or path, optional
+        A fitted model or its file, to confirm that it is the certified one. It needs `table`.
+    gap : float, optional
+        The relative gap within which the status is `optimal`. By default, that of the problem's `solve`.
 
-    Returns:
-        A verdict. It is not `valid` if anything in the certificate is false or malformed.
+    Returns
+    -------
+    Verdict
+        It is not `valid` if anything in the certificate is false or malformed.
 
-    Raises:
-        InputError: if a file cannot be read, or the labels do not fit the table.
+    Raises
+    ------
+    InputError
+        If a file cannot be read, or the labels do not fit the table.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [1], [10], [11]])
+    >>> certificate = mo.KMeansProblem(table, 2).solve().certificate
+    >>> mo.verify(certificate, table).valid
+    True
+    >>> mo.verify(certificate, mo.ModalTable.from_points([[0], [2], [10], [11]])).reason
+    'the proof is about other data: the distances or the cells differ'
     """
     if isinstance(certificate, str | os.PathLike):
         certificate = Certificate.load(certificate)
@@ -83,7 +135,7 @@ def verify(
             "Labels and models are checked with their data, which must be a ModalTable, as modalopt.read "
             f"gives; got {type(table).__name__}."
         )
-    fitted = None if model is None else fitted_model(model)
+    fitted = None if model is None else _fitted_model(model)
     strictness = Strictness(exact, None if gap is None else as_amount(gap, "gap"))
     try:
         with np.errstate(all="ignore"):
@@ -102,10 +154,22 @@ def verify(
         return Verdict(False, reason=f"the certificate's account of its data is damaged ({error!r})")
 
 
+def _fitted_model(given: Any) -> FittedModel:
+    """From a path, a model, or an estimator that has been fitted."""
+    if isinstance(given, str | os.PathLike):
+        return load_model(given)
+    model = getattr(given, "model_", given)
+    if not isinstance(model, FittedModel):
+        raise InputError(
+            f"model must be a fitted model, or the path of a saved one; got {type(given).__name__}."
+        )
+    return model
+
+
 def _account(certificate: Certificate, strictness: Strictness) -> Account:
     name = str(certificate.notes.get("model"))
     if certificate.kind == "bundle":
         return BundleAccount(certificate, strictness)
-    if name in MODELS:
-        return Registered(certificate, strictness, MODELS[name])
+    if name in REGISTERED:
+        return Registered(certificate, strictness, REGISTERED[name])
     return ACCOUNTS.get(name, Matrices)(certificate, strictness)

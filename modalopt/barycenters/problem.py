@@ -1,4 +1,4 @@
-"""The barycenter of a table, as a model."""
+"""The barycenter of a table, as a problem."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modalopt.barycenters.centroid import QuantileProblem
+from modalopt.barycenters.quantiles import QuantileProblem
 from modalopt.data.table import ModalTable, as_table
 from modalopt.geometry.statistics import Barycenter
-from modalopt.problems.base import Line
+from modalopt.problems.base import Line, extended
 from modalopt.problems.quadratic import Formulation
 from modalopt_solvers.arrays import Array
 from modalopt_solvers.convex.quadratic import QuadraticResult
@@ -17,14 +17,48 @@ from modalopt_solvers.convex.quadratic import QuadraticResult
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BarycenterResult(QuadraticResult):
+    """The result of a `BarycenterProblem`. It has the attributes of a `Result`.
+
+    Attributes
+    ----------
+    barycenter : Barycenter or None
+        One distribution for each variable. It is None if no solution was found.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_intervals([[0], [2]], [[2], [6]], variables=["depth"])
+    >>> float(mo.BarycenterProblem(table).solve().barycenter["depth"].quantile(1))
+    4.0
+    """
+
     barycenter: Barycenter | None = field(repr=False)
 
 
-class BarycenterProblem(QuantileProblem):
-    """One distribution per variable, with the least weighted sum of squared distances to the units.
+class BarycenterProblem(QuantileProblem[BarycenterResult]):
+    """Find one distribution per variable, with the least weighted sum of squared distances to the units.
 
-    `levels` fixes its cumulative weights, from 0 to 1. `mean`, `minimum`, `maximum` and `quantiles(level)`
-    are indexed by variable.
+    Constraints may use `mean`, `minimum`, `maximum` and `quantiles(level)`, indexed by variable.
+
+    Parameters
+    ----------
+    table : ModalTable
+        The data.
+    weights : array-like, mapping or str, optional
+        One weight for each unit. By default all are 1.
+    levels : array-like, optional
+        Cumulative weights, rising from 0 to 1, between which the quantile functions are linear. By default they
+        are all the units' own levels.
+    metric : {"wasserstein", "standardized", "mahalanobis"}, default "wasserstein"
+        The distance between units, with the scales of `table`.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> problem = mo.BarycenterProblem(mo.ModalTable.from_points([[0], [4]], variables=["depth"]))
+    >>> result = problem.subject_to(problem.mean["depth"] >= 3).solve()
+    >>> print(result.status, round(result.value, 4))
+    optimal 10.0
     """
 
     def __init__(
@@ -46,14 +80,10 @@ class BarycenterProblem(QuantileProblem):
             self.shape_rule(),
         ]
 
-    def solve(self, **options: Any) -> BarycenterResult:
-        """Takes the options of `QuadraticProblem.solve`."""
-        return super().solve(**options)  # type: ignore[return-value]
-
     def account(self) -> tuple[dict[str, Any], dict[str, Array]]:
         notes, arrays = super().account()
         return notes | {"model": "barycenter"}, arrays
 
     def interpret(self, result: QuadraticResult, formulation: Formulation) -> BarycenterResult:
-        fields, table = self.solution(result, formulation, ("barycenter",))
-        return BarycenterResult(**fields, barycenter=None if table is None else Barycenter(table))
+        result, table = self.solution(result, formulation, ("barycenter",))
+        return extended(result, BarycenterResult, barycenter=None if table is None else Barycenter(table))

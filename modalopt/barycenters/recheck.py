@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from modalopt.barycenters.centroid import CentroidProblem, QuantileProblem
+from modalopt.barycenters.centroid import CentroidProblem
 from modalopt.barycenters.problem import BarycenterProblem
+from modalopt.barycenters.quantiles import QuantileProblem
+from modalopt.barycenters.summaries import summaries
 from modalopt.data.labels import aligned_labels
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import METRICS
@@ -41,7 +43,8 @@ class QuantileAccount(UnitAccount):
         return "lower" in self.arrays
 
     @abstractmethod
-    def problem(self, table: ModalTable, **options: Any) -> QuantileProblem: ...
+    def problem(self, table: ModalTable) -> QuantileProblem[Any]:
+        """The certificate's problem on this table, without its constraints."""
 
     def shared_statement(self, *axes: tuple[str, ...]) -> list[str]:
         """`axes` name the distributions, as constraints do."""
@@ -57,18 +60,19 @@ class QuantileAccount(UnitAccount):
         levels = "on the units' own levels"
         if self.levels is not None:
             levels = f"on the fixed levels {', '.join(map(wording.number, self.levels))}"
-        summaries = ["mean", "minimum", "maximum", *(f"quantile({level!r})" for level in self.quantiles)]
-        shape = len(summaries), *map(len, axes)
-        added, entries = Added.read(self.arrays, math.prod(shape)), {}
+        variables = summaries(self.quantiles)
+        shape = len(variables), *map(len, axes)
+        added = Added.read(self.arrays, math.prod(shape))
+        entries = {}
         for entry in added.used.tolist():
             summary, *places = np.unravel_index(entry, shape)
             cell = wording.names(names[place] for names, place in zip(axes, places, strict=True))
-            entries[entry] = f"{summaries[summary]}[{cell}]"
+            entries[entry] = f"{variables[summary].name}[{cell}]"
         return [self.subject(), weights, levels, *added.stated(entries)]
 
     def solved(self, table: ModalTable, key: str, names: tuple[str, ...]) -> Verdict:
         """The verdict on `table`, whose solution has the distributions as units of these `names`, under `key`."""
-        problem = self.problem(table, metric=self.metric, weights=self.weights, levels=self.levels)
+        problem = self.problem(table)
         for level in self.quantiles:
             problem.summarise(level)
         verdict, formulation, x = problem.reproved(self.certificate, self.strictness.exact)
@@ -89,8 +93,8 @@ class BarycenterAccount(QuantileAccount):
     def comparand(self, labels: Any, table: ModalTable) -> None:
         raise InputError("This certificate is about a barycenter, which has no labels. Leave them out.")
 
-    def problem(self, table: ModalTable, **options: Any) -> QuantileProblem:
-        return BarycenterProblem(table, **options)
+    def problem(self, table: ModalTable) -> QuantileProblem[Any]:
+        return BarycenterProblem(table, metric=self.metric, weights=self.weights, levels=self.levels)
 
     def recheck(self, table: ModalTable, given: None) -> Verdict:
         return self.solved(table, "barycenter", ("barycenter",))
@@ -117,8 +121,10 @@ class CentroidAccount(QuantileAccount):
     def comparand(self, labels: Any, table: ModalTable) -> Array:
         return aligned_labels(labels, table)
 
-    def problem(self, table: ModalTable, **options: Any) -> QuantileProblem:
-        return CentroidProblem(table, self.codes, **options)
+    def problem(self, table: ModalTable) -> QuantileProblem[Any]:
+        return CentroidProblem(
+            table, self.codes, metric=self.metric, weights=self.weights, levels=self.levels
+        )
 
     def recheck(self, table: ModalTable, given: Array | None) -> Verdict:
         labels = [self.clusters[code] for code in self.codes]

@@ -14,11 +14,14 @@ from scipy.linalg import qr, solve_triangular
 
 from modalopt.data.table import ModalTable
 from modalopt.geometry.scatter import cell_means
+from modalopt.problems.scores import Rounding
 from modalopt_solvers.arrays import EPS, Bools, Floats, Ints
 from modalopt_solvers.checker.rational import Rational
 
 COLLINEAR = 1e-4
 """A basis is taken below this eigenvalue of the variables' correlations."""
+ALL_SCATTER = 1 - 1e-12
+"""Means with this share of a variable's scatter have all of it, but for the rounding of the sums."""
 LEADING_BITS = 20
 """Products of two numbers of this many bits, and sums of up to 4,096 of them, are exact in floats."""
 ACCURACY = 1e-9
@@ -29,15 +32,18 @@ ACCURACY = 1e-9
 class Shifts:
     """The candidates for a basis, among the `flat` variables: those with little or no odd part.
 
-    `scatter` is the total scatter of the even parts over the `rows` of `table`. `noise` is the size of the
-    rounding in each variable's cells.
+    `scatter` is the total scatter of the even parts over the `rows` of `table`.
     """
 
     table: ModalTable
     rows: Ints
     flat: Bools
     scatter: Floats
-    noise: Floats
+    rounding: Rounding
+
+    @property
+    def noise(self) -> Floats:
+        return self.rounding.noise
 
     @cached_property
     def least_eigenvalue(self) -> float:
@@ -59,13 +65,13 @@ class Shifts:
     @cached_property
     def variables(self) -> Ints:
         """The flat variables whose means have all of their scatter."""
-        floor = len(self.rows) * self.noise**2
-        explained = np.square(self.centred).sum(axis=0) >= self.scatter.diagonal() * (1 - 1e-12) - floor
+        floor = self.rounding.squares(len(self.rows))
+        explained = np.square(self.centred).sum(axis=0) >= self.scatter.diagonal() * ALL_SCATTER - floor
         return np.flatnonzero(self.flat & explained)
 
     @property
-    def rounding(self) -> float:
-        """The norm, in units of its noise, of what a variable that repeats the others leaves over."""
+    def leftover(self) -> float:
+        """The norm, as a multiple of its noise, of what a variable that repeats the others leaves over."""
         return float(np.sqrt(len(self.rows) * len(self.variables)))
 
 
@@ -80,6 +86,18 @@ class Basis(NamedTuple):
     rank: int
     points: Floats
 
+    @property
+    def repeats(self) -> Ints:
+        """The variables that only repeat the others."""
+        return self.order[self.rank :]
+
+    @property
+    def exact_points(self) -> Floats:
+        """The points, with exact zeros in the columns that are only rounding."""
+        points = self.points.copy()
+        points[:, self.rank :] = 0
+        return points
+
 
 BasisRule = Callable[[Shifts], Basis | None]
 
@@ -88,16 +106,22 @@ def chosen_basis(shifts: Shifts) -> Basis | None:
     """From a pivoted QR factorisation, if the variables are collinear."""
     if shifts.least_eigenvalue >= COLLINEAR or not len(shifts.variables):
         return None
-    variables, rounding = shifts.variables, shifts.rounding
+    variables = shifts.variables
     triangle, pivots = qr(shifts.centred[:, variables] / shifts.noise[variables], mode="r", pivoting=True)
-    rank = min(int(np.sum(np.abs(triangle.diagonal()) > rounding)), len(shifts.rows) - 1)
-    lengths, matrix = np.linalg.norm(triangle, axis=0), np.eye(len(variables))
+    rank = int(np.sum(np.abs(triangle.diagonal()) > shifts.leftover))
+    rank = min(rank, len(shifts.rows) - 1)  # Centring takes one dimension.
+    lengths = np.linalg.norm(triangle, axis=0)
+
+    # The first columns are orthonormal. Each further one is a repeat, less its shares of the first variables.
+    matrix = np.eye(len(variables))
     matrix[:rank] = solve_triangular(
         triangle[:rank, :rank], np.hstack([np.eye(rank), -triangle[:rank, rank:]])
     )
     shares = matrix[:rank, rank:]
-    shares[np.abs(shares) * lengths[:rank, None] <= rounding / len(variables)] = 0
+    negligible = np.abs(shares) * lengths[:rank, None] <= shifts.leftover / len(variables)
+    shares[negligible] = 0
     matrix[:, rank:] /= lengths[rank:]
+
     order = variables[pivots]
     matrix /= shifts.noise[order, None]
     return Basis(order, matrix, rank, in_basis(shifts.means[:, order], matrix))
@@ -108,11 +132,16 @@ def in_basis(points: Floats, matrix: Floats) -> Floats:
     moved = points - points[0]
     part = moved - points
     lost = (points - (moved - part)) - (points[0] + part)  # Knuth's exact error of the subtraction.
-    scale = 2.0 ** np.frexp(np.abs(moved).max(axis=0))[1]
-    moved, lost, scaled = moved / scale, lost / scale, matrix * scale[:, None]
-    unit = 2.0 ** (np.frexp(np.abs(scaled).max(axis=0, initial=0))[1] - LEADING_BITS)
+
+    scale = _next_power_of_two(np.abs(moved).max(axis=0))
+    moved /= scale
+    lost /= scale
+    scaled = matrix * scale[:, None]
+
+    # Each factor is split into its leading bits and a tail.
+    last_bit = _next_power_of_two(np.abs(scaled).max(axis=0, initial=0)) / 2**LEADING_BITS
     head = np.round(moved * 2**LEADING_BITS) / 2**LEADING_BITS
-    lead = np.round(scaled / unit) * unit
+    lead = np.round(scaled / last_bit) * last_bit
     product: Floats = head @ lead + (head @ (scaled - lead) + (moved - head + lost) @ scaled)
 
     # The first product is exact. The others round in proportion to their terms, whose sums are at most these.
@@ -121,3 +150,8 @@ def in_basis(points: Floats, matrix: Floats) -> Floats:
     if doubtful.any():
         product[:, doubtful] = ((Rational.of(points) - points[0]) @ matrix[:, doubtful]).mid
     return product
+
+
+def _next_power_of_two(sizes: Floats) -> Floats:
+    _, exponents = np.frexp(sizes)
+    return 2.0**exponents

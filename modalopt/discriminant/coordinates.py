@@ -11,48 +11,112 @@ odd parts, under |u| <= v. A variable enters in one of four ways:
 Where the variables with little or no odd part are collinear, their difference may hold the signal. They then all
 enter as u, with v where a constraint needs it, and through a basis that is orthogonal on the data.
 
-"Does not vary" means by no more than a few units in the last place of its bounds.
+"Does not vary" means by no more than its rounding, as `modalopt.problems.scores` defines that.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from modalopt.data.table import ModalTable
 from modalopt.discriminant.basis import BasisRule, Shifts, chosen_basis
-from modalopt.geometry.scatter import ClassMoments
-from modalopt_solvers.arrays import EPS, Bools, Floats, Ints
+from modalopt.discriminant.classes import EVEN, ODD, Classes, Groups, Scatter
+from modalopt.problems.scores import a_and_b, named_by
+from modalopt_solvers.arrays import Bools, Floats, Ints
 from modalopt_solvers.forms.ratio import Ratio
-from modalopt_solvers.ratio.inputs import check_size, constrained
+from modalopt_solvers.ratio.inputs import constrained
 from modalopt_solvers.ratio.mirror import Mirror
 
-Groups = Sequence[Sequence[int]]
+THIN = 1e-6
+"""Below this ratio of its odd to its even scatter within classes, a and b would keep too few of the odd digits."""
+CANCELLED = 1e-14
+"""A constraint's coefficient in a basis is only rounding below this share of the terms that make it up."""
 
 
-class Classes:
-    """A table with class codes, and the moments that all its discriminant problems share."""
+class Degeneracy(NamedTuple):
+    """Which variables cannot simply enter as a and b. Each field has one entry per variable."""
 
-    def __init__(self, table: ModalTable, codes: Ints) -> None:
-        check_size(2 * table.shape[1])
-        self.table, self.codes = table, codes
+    absent: Bools
+    """It adds nothing to the score, and no constraint needs it."""
+    thin: Bools
+    """Its odd part varies, but very little."""
+    flat: Bools
+    """Its odd part is thin or constant, and its even part varies."""
+    free: Bools
+    """Its odd part is constant, and no constraint names it."""
 
-    @cached_property
-    def moments(self) -> ClassMoments:
-        return ClassMoments(self.table, self.codes)
+    @classmethod
+    def of(cls, scatter: Scatter, named: Bools, ridge: float) -> Self:
+        total, within = scatter.total_squares, scatter.within_squares
+        absent = (total.sum(axis=0) == 0) & ~named
+        if absent.all():
+            absent[0] = False  # A problem needs a coordinate.
+        if ridge != 0:
+            # A ridge weighs a and b themselves, and keeps W well conditioned.
+            none = np.zeros(len(named), bool)
+            return cls(absent, thin=none, flat=none, free=none)
+        thin = (total[ODD] > 0) & (within[ODD] < THIN * within[EVEN])
+        point = (total[ODD] == 0) & (total[EVEN] > 0)
+        return cls(absent, thin, flat=thin | point, free=point & ~named)
 
-    @cached_property
-    def noise(self) -> Floats:
-        """Per variable, the size of the rounding in its cells."""
-        squares = [
-            np.einsum("i,i,i", column.weight, bounds, bounds)
-            for column in self.table.columns
-            for bounds in (column.lower, column.upper)
+
+class Layout(NamedTuple):
+    """The coordinates are, in order: a and b of the `pairs`, u of the `frees`, and u and v of the `splits`."""
+
+    pairs: Ints
+    frees: Ints
+    splits: Ints
+    source: Ints
+    even: Floats
+    odd: Floats
+
+    @classmethod
+    def of(cls, degeneracy: Degeneracy, shifts: Ints, spread: Floats) -> Self:
+        absent, thin, _, free = degeneracy
+        in_basis = np.isin(np.arange(len(spread)), shifts)
+        split = (thin | in_basis) & ~free
+        pairs = np.flatnonzero(~free & ~split & ~absent)
+        frees = np.flatnonzero(free & ~absent)
+        splits = np.flatnonzero(split & ~absent)
+        # A v that adds nothing to the score is measured like its u, which it has to bound.
+        v_scales = 1 / np.where(thin, 1, spread)[splits]
+        runs: list[tuple[Ints, float, Floats | float]] = [
+            (pairs, 1, 1),  # a
+            (pairs, -1, 1),  # b
+            (frees, 1, 0),  # u
+            (splits, 1, 0),  # u
+            (splits, 0, v_scales),  # v
         ]
-        noise: Floats = 2 * EPS * np.sqrt(np.reshape(squares, (-1, 2)).max(axis=1) / len(self.table))
-        return noise
+        source = np.concatenate([variables for variables, _, _ in runs])
+        even = np.concatenate([np.full(len(variables), on_u, float) for variables, on_u, _ in runs])
+        odd = np.concatenate([np.full(len(variables), on_v, float) for variables, _, on_v in runs])
+        return cls(pairs, frees, splits, source, even, odd)
+
+    def form(self, blocks: Floats) -> Floats:
+        """The matrix, in these coordinates, of a quadratic form with these even and odd blocks."""
+        even, odd = (block[self.source][:, self.source] for block in blocks)
+        form: Floats = even * self.even * self.even[:, None] + odd * self.odd * self.odd[:, None]
+        return form
+
+    def rows(self, on_a_and_b: Floats, shifts: Ints, basis: Floats) -> Floats:
+        """Constraints on (a, b), in these coordinates."""
+        on_a, on_b = np.hsplit(on_a_and_b, 2)
+        on_u = on_a / 2 - on_b / 2
+        on_v = on_a / 2 + on_b / 2
+        turned = on_u[:, shifts] @ basis
+        terms = np.abs(on_u[:, shifts]) @ np.abs(basis)
+        on_u[:, shifts] = np.where(np.abs(turned) > CANCELLED * terms, turned, 0)
+        rows: Floats = on_u[:, self.source] * self.even + on_v[:, self.source] * self.odd
+        # The coordinates that are a and b keep their coefficients, with no rounding.
+        rows[:, : 2 * len(self.pairs)] = np.hstack([on_a[:, self.pairs], on_b[:, self.pairs]])
+        return rows
+
+    def signs(self, p: int) -> Floats:
+        """The constraints a >= 0 and b >= 0 of the splits, as rows on (a, b)."""
+        entries = np.r_[self.splits, p + self.splits]
+        rows = np.zeros((len(entries), 2 * p))
+        rows[np.arange(len(entries)), entries] = 1
+        return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,55 +144,34 @@ class Coordinates:
         rule: BasisRule = chosen_basis,
     ) -> Self:
         """For constraints A and G on (a, b). The `rule` gives the basis for collinear variables."""
-        rows = np.flatnonzero(np.isin(classes.codes, np.concatenate(groups)))
-        floor = len(rows) * classes.noise**2
-        between, within = _denoised(*classes.moments.scatter(groups), floor)
-        p, total = len(floor), _diagonals(between) + _diagonals(within)
-        touched = np.vstack([A, G]).reshape(-1, 2, p).any(axis=(0, 1))
-        absent = (total.sum(axis=0) == 0) & ~touched
-        absent[0] &= not absent.all()
-        thin = (total[1] > 0) & (_diagonals(within)[1] < 1e-6 * _diagonals(within)[0]) & (ridge == 0)
-        flat = thin | ((total[1] == 0) & (total[0] > 0) & (ridge == 0))
-        free, spread = flat & ~thin & ~touched, np.sqrt(total.sum(axis=0))
+        p = classes.table.shape[1]
 
+        # Variables.
+        scatter = classes.scatter(groups)
+        spread = np.sqrt(scatter.total_squares.sum(axis=0))
+        degeneracy = Degeneracy.of(scatter, named_by(np.vstack([A, G]), p), ridge)
+        total = scatter.between[EVEN] + scatter.within[EVEN]
+        found = rule(Shifts(classes.table, classes.rows(groups), degeneracy.flat, total, classes.rounding))
         shifts, basis = np.zeros(0, np.int64), np.zeros((0, 0))
-        if found := rule(Shifts(classes.table, rows, flat, between[0] + within[0], classes.noise)):
+        if found is not None:
             shifts, basis = found.order, found.matrix
-            absent[shifts[found.rank :]] = free[shifts].all()
-            points = np.where(np.arange(len(shifts)) < found.rank, found.points, 0)
-            table = classes.table.select(rows)
-            between[0], within[0] = _even_scatter(table, classes.codes[rows], groups, shifts, points, floor)
+            # A constraint on any of these variables can use a repeat, so the repeats then stay.
+            degeneracy.absent[found.repeats] = degeneracy.free[shifts].all()
+            scatter = scatter.with_even_blocks(classes.scatter_in_basis(groups, shifts, found.exact_points))
+        layout = Layout.of(degeneracy, shifts, spread)
 
-        split = (thin | np.isin(np.arange(p), shifts)) & ~free
-        pairs, frees, splits = (np.flatnonzero(kind & ~absent) for kind in (~free & ~split, free, split))
-        kinds = [(pairs, 1, 1), (pairs, -1, 1), (frees, 1, 0), (splits, 1, 0), (splits, 0, 1)]
-        source = np.concatenate([variables for variables, _, _ in kinds])
-        even, odd = np.repeat(
-            [kind[1:] for kind in kinds], [len(kind[0]) for kind in kinds], axis=0
-        ).T.astype(float)
-        # A v that adds nothing to the score is measured like its u, which it has to bound.
-        odd[len(odd) - len(splits) :] /= np.where(thin, 1, spread)[splits]
-        B, W = (
-            blocks[0][source][:, source] * even * even[:, None]
-            + blocks[1][source][:, source] * odd * odd[:, None]
-            for blocks in (between, within)
-        )
+        # Objective.
+        B = layout.form(scatter.between)
+        W = layout.form(scatter.within)
         W[np.diag_indices_from(W)] += ridge * (B.diagonal() + W.diagonal())
 
-        def mapped(on_a_and_b: Floats) -> Floats:
-            on_a, on_b = np.hsplit(on_a_and_b / 2, 2)
-            on_u = on_a - on_b
-            turned, size = on_u[:, shifts] @ basis, np.abs(on_u[:, shifts]) @ np.abs(basis)
-            on_u[:, shifts] = np.where(np.abs(turned) > 1e-14 * size, turned, 0)
-            result: Floats = on_u[:, source] * even + (on_a + on_b)[:, source] * odd
-            result[:, : 2 * len(pairs)] = on_a_and_b[:, np.r_[pairs, p + pairs]]  # With no rounding.
-            return result
-
-        signs = (np.r_[splits, p + splits][:, None] == np.arange(2 * p)).astype(float)
-        empty = np.zeros((0, len(B)))
-        problem = Ratio(B, W, empty, empty, np.arange(len(B)) < 2 * len(pairs))
-        problem = constrained(problem, mapped(A), mapped(np.vstack([G, signs])))
-        return cls(problem, source, even, odd, spread, shifts, basis)
+        # Constraints.
+        signed = np.arange(len(B)) < 2 * len(layout.pairs)
+        equalities = layout.rows(A, shifts, basis)
+        inequalities = layout.rows(np.vstack([G, layout.signs(p)]), shifts, basis)
+        no_rows = np.zeros((0, len(B)))
+        problem = constrained(Ratio(B, W, no_rows, no_rows, signed), equalities, inequalities)
+        return cls(problem, layout.source, layout.even, layout.odd, spread, shifts, basis)
 
     def uncorrelated_with(self, earlier: Floats) -> Self:
         """With the scores of the solutions in the rows of `earlier`."""
@@ -138,14 +181,13 @@ class Coordinates:
     def coefficients(self, x: Floats) -> Floats:
         """(a, b) for a solution in these coordinates."""
         p, signed = len(self.spread), self.problem.signed
-        u, v = (
-            np.bincount(self.source[~signed], (x * part)[~signed], p).astype(float)
-            for part in (self.even, self.odd)
-        )
+        u = np.bincount(self.source[~signed], (x * self.even)[~signed], p).astype(float)
+        v = np.bincount(self.source[~signed], (x * self.odd)[~signed], p).astype(float)
         u[self.shifts] = self.basis @ u[self.shifts]
-        v = np.maximum(v, np.abs(u))
-        coefficients: Floats = np.r_[v + u, v - u] / 2
-        coefficients[(self.source + p * (self.even < 0))[signed]] = x[signed]
+        coefficients = a_and_b(u, np.maximum(v, np.abs(u)))
+        # The signed coordinates are entries of a and of b themselves.
+        entries = np.where(self.even < 0, p + self.source, self.source)
+        coefficients[entries[signed]] = x[signed]
         return coefficients
 
     @property
@@ -161,32 +203,3 @@ class Coordinates:
         if influence[np.abs(influence).argmax()] >= 0:
             return x
         return self.mirror(x)
-
-
-def _diagonals(blocks: Floats) -> Floats:
-    return blocks.diagonal(axis1=1, axis2=2)
-
-
-def _denoised(between: Floats, within: Floats, floor: Floats) -> tuple[Floats, Floats]:
-    """With exact zeros for the parts that are constant throughout, or within classes that plainly differ."""
-    constant = _diagonals(between) + _diagonals(within) <= floor
-    separating = (_diagonals(within) <= floor) & (_diagonals(between) > 1e4 * floor)
-
-    def cleared(blocks: Floats, parts: Bools) -> Floats:
-        return blocks * ~(parts[:, None] | parts[:, :, None]) if parts.any() else blocks
-
-    return cleared(between, constant), cleared(within, constant | separating)
-
-
-def _even_scatter(
-    table: ModalTable, codes: Ints, groups: Groups, shifts: Ints, points: Floats, floor: Floats
-) -> tuple[Floats, Floats]:
-    """The even blocks of B and W, with `points` in the place of the variables `shifts`."""
-    columns, floor = list(table.columns), floor.copy()
-    for j, column in zip(shifts, ModalTable.from_points(points).columns if points.size else (), strict=True):
-        columns[j], floor[j] = column, 16 * EPS**2
-    merged = np.argmax([np.isin(codes, group) for group in groups], axis=0)
-    between, within = _denoised(
-        *ClassMoments(replace(table, columns=tuple(columns)), merged).scatter(), floor
-    )
-    return between[0], within[0]

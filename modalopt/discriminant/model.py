@@ -12,6 +12,7 @@ from modalopt.data.packing import pack, unpack
 from modalopt.data.points import is_points
 from modalopt.data.recipe import Recipe
 from modalopt.data.table import ModalTable
+from modalopt.discriminant.classes import Classes, Groups
 from modalopt.fitted.model import (
     Arrays,
     FittedModel,
@@ -26,9 +27,6 @@ from modalopt.geometry.scatter import score
 from modalopt_solvers.arrays import Array, Floats, Ints
 
 STRATEGIES = ("single", "ovo", "ova", "cldf")
-
-Groups = Sequence[Sequence[int]]
-"""The sets of class codes that a function tells apart."""
 
 LEFT_OUT = -1
 """In `Function.groups`, and so in saved files, a class that the function does not concern."""
@@ -55,10 +53,9 @@ class Function:
     """1, or `PERFECT_IMPORTANCE`."""
 
     @classmethod
-    def of(
-        cls, table: ModalTable, codes: Ints, groups: Groups, x: Floats | None, unbounded: bool, centre: Floats
-    ) -> Self:
+    def of(cls, classes: Classes, groups: Groups, x: Floats | None, unbounded: bool, centre: Floats) -> Self:
         """The function of a solution x = (a, b) between these groups, with the barycenters of its scores."""
+        table, codes = classes.table, classes.codes
         group_of_class = np.full(codes.max() + 1, LEFT_OUT)
         for position, group in enumerate(groups):
             group_of_class[list(group)] = position

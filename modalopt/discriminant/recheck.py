@@ -12,16 +12,22 @@ import numpy as np
 
 from modalopt.data.labels import encode_labels
 from modalopt.data.table import ModalTable
-from modalopt.discriminant.coordinates import Classes, Coordinates
+from modalopt.discriminant.classes import Classes
+from modalopt.discriminant.coordinates import Coordinates
+from modalopt.discriminant.model import Classifier
 from modalopt.discriminant.recheck_basis import checked_basis
-from modalopt.problems.base import read_rows
+from modalopt.discriminant.recheck_model import Proved, confirm_classifier
+from modalopt.problems.rows import read_rows
+from modalopt.problems.scores import named_coefficients
+from modalopt.problems.wording import coefficient_names
 from modalopt.rechecks.account import (
     ON_DATA,
-    ModelAccount,
+    ProblemAccount,
     Strictness,
     rounding_remark,
     with_variables,
 )
+from modalopt.rechecks.fitted import Confirming
 from modalopt.rechecks.notes import as_names, distrusting, read_names
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Certificate
@@ -39,8 +45,9 @@ VIOLATION = 1e-7
 """How far (a, b) may miss a constraint, as a share of its terms or of coefficients that would make the score alone."""
 
 
-class DiscriminantAccount(ModelAccount):
+class DiscriminantAccount(ProblemAccount, Confirming[Classifier]):
     kind = "ratio"
+    model_class = Classifier
 
     def __init__(self, certificate: Certificate, strictness: Strictness) -> None:
         super().__init__(certificate, strictness)
@@ -53,7 +60,7 @@ class DiscriminantAccount(ModelAccount):
         self.left_out = [name for name in self.classes if name not in members]
         self.ridge = float(read(self.arrays, "ridge"))
         demand(self.ridge >= 0, "the ridge is negative")
-        self.entries = [f"{side}[{wording.name(name)}]" for side in "ab" for name in self.variables]
+        self.entries = coefficient_names(self.variables)
         self.A = read_rows(self.arrays, "model_A", len(self.entries))
         self.G = read_rows(self.arrays, "model_G", len(self.entries))
         self.earlier = read(self.arrays, "earlier", None, None)
@@ -98,9 +105,22 @@ class DiscriminantAccount(ModelAccount):
     def against(self, table: ModalTable, labels: Any) -> Verdict:
         return self.on_classes(self.classified(table, labels))
 
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return self.variables
+
+    def confirm(self, model: Classifier, verdict: Verdict, table: ModalTable, labels: Any) -> None:
+        # By itself, only a first function over all the classes is a classifier.
+        whole = len(self.groups) == len(self.classes) and not len(self.earlier)
+        proved = [Proved(self.group_codes, verdict)]
+        confirm_classifier(
+            model, "cldf" if whole else None, proved, self.classes, self.classified(table, labels)
+        )
+
     def on_classes(self, classes: Classes) -> Verdict:
         """Run the proof on the matrices that the data give, which the stored ones must resemble."""
-        if not (stored := self.stored()).valid:
+        stored = self.stored()
+        if not stored.valid:
             return stored
         # The rebuilt matrices are rounded. The margins of the check in floats cover that; exact steps have none.
         demand("basis" not in self.arrays, "the proof rests on digits of W that the data do not fix")
@@ -110,20 +130,19 @@ class DiscriminantAccount(ModelAccount):
             )
         ours = coordinates.uncorrelated_with(self._checked_earlier(coordinates.problem)).problem
         demand(_resemble(ours, read_ratio(self.arrays)), "the proof is about other data: B and W differ")
-        rebuilt = replace(self.certificate, arrays={**self.arrays, **vars(ours)})
+        rebuilt = replace(self.certificate, arrays={**self.arrays, **ours.arrays()})
         verdict = check(rebuilt)
         if verdict.valid and self.strictness.exact:
             verdict = check(rebuilt, exact=True)
-        return self.judged(
-            self._by_name(verdict, classes, coordinates) if verdict.valid else verdict, ON_DATA
-        )
+        if not verdict.valid:
+            return verdict
+        return self.judged(self._by_name(verdict, classes, coordinates), ON_DATA)
 
     def _checked_earlier(self, problem: Ratio) -> Floats:
         """Each earlier function must be a solution whose score varies, or its constraint would be only rounding."""
         earlier = read(self.arrays, "earlier", None, len(problem.B))
-        return np.reshape(
-            [_normalised(problem, check_solution(problem, x, Ball)) for x in earlier], earlier.shape
-        )
+        checked = [_normalised(problem, *check_solution(problem, x, Ball)) for x in earlier]
+        return np.reshape(checked, earlier.shape)
 
     def _by_name(self, verdict: Verdict, classes: Classes, coordinates: Coordinates) -> Verdict:
         sizes = np.bincount(classes.codes)
@@ -139,12 +158,12 @@ class DiscriminantAccount(ModelAccount):
         ]
         solution = {}
         if verdict.solution:
-            point = _normalised(coordinates.problem, (verdict.value, np.array(verdict.solution["x"])))
+            point = _normalised(coordinates.problem, verdict.value, np.array(verdict.solution["x"]))
             x = coordinates.coefficients(point)
             self._demand_constraints(x, coordinates.spread)
             solution = self._named(x)
             count = sizes[np.concatenate(self.group_codes)].sum()
-            lines += rounding_remark(np.sqrt(count) * x @ np.tile(classes.noise, 2))
+            lines += rounding_remark(np.sqrt(count) * x @ np.tile(classes.rounding.noise, 2))
         supplied = {"earlier": list(map(self._named, earlier))} if earlier else {}
         return replace(verdict, claim="\n".join(lines), solution=solution, supplied=supplied)
 
@@ -155,24 +174,18 @@ class DiscriminantAccount(ModelAccount):
         own = np.sum(np.split(x, 2), axis=0)
         score = 1 + VIOLATION * own @ spread
         sizes = own + np.divide(score, spread, out=np.zeros(len(own)), where=spread > 0)
-        demand(
-            rows @ x >= -VIOLATION * (np.abs(rows) @ np.tile(sizes, 2)), "the coefficients break a constraint"
-        )
+        terms = np.abs(rows) @ np.tile(sizes, 2)
+        demand(rows @ x >= -VIOLATION * terms, "the coefficients break a constraint")
 
     def _named(self, x: Floats) -> dict[str, dict[str, float]]:
-        a, b = np.split(x, 2)
-        return {
-            "a": dict(zip(self.variables, a.tolist(), strict=True)),
-            "b": dict(zip(self.variables, b.tolist(), strict=True)),
-        }
+        return named_coefficients(x, self.variables)
 
     def _listed(self, x: Floats) -> str:
         return ", ".join(f"{self.entries[i]} = {x[i]:.9g}" for i in np.flatnonzero(x))
 
 
-def _normalised(problem: Ratio, solution: tuple[float, Floats]) -> Floats:
-    """The point of a value and its point, scaled to x'Wx = 1, or to x'Bx = 1 if the value is infinite."""
-    value, x = solution
+def _normalised(problem: Ratio, value: float, x: Floats) -> Floats:
+    """A point of this value, scaled to x'Wx = 1, or to x'Bx = 1 if the value is infinite."""
     x = x / np.abs(x / problem.scale).max()
     scaled: Floats = x / np.sqrt(x @ (problem.W if value < np.inf else problem.B) @ x)
     return scaled
@@ -181,6 +194,6 @@ def _normalised(problem: Ratio, solution: tuple[float, Floats]) -> Floats:
 def _resemble(ours: Ratio, theirs: Ratio) -> bool:
     size = np.sqrt(ours.B.diagonal() + ours.W.diagonal())
     allowed = RESEMBLANCE * np.outer(size, size)
-    return ours.B.shape == theirs.B.shape and all(
-        np.all(np.abs(mine - stored) <= allowed) for mine, stored in ((ours.B, theirs.B), (ours.W, theirs.W))
-    )
+    if ours.B.shape != theirs.B.shape:
+        return False
+    return bool(np.all(np.abs(ours.B - theirs.B) <= allowed) and np.all(np.abs(ours.W - theirs.W) <= allowed))

@@ -12,9 +12,11 @@ from modalopt_solvers.checker.tree import Arrays, demand, read, read_indices
 
 NEEDS_BASIS = 1e-5
 """Below this eigenvalue of their correlations, the variables' differences are lost in B and W. It is a tenth
-of the level at which a solve takes a basis, so that data in another order cannot fall on the other side."""
+of the eigenvalue at which a solve takes a basis, so that data in another order cannot fall on the other side."""
 SPARE = 4
 """A repeat may keep this many times the rounding that a solve allows it, for the same reason."""
+LARGEST_LEFTOVER = 0.5
+"""Whatever the rounding, a repeat stays well below the norm of 1 that the other columns have."""
 
 
 def checked_basis(arrays: Arrays, shifts: Shifts) -> Basis | None:
@@ -29,7 +31,7 @@ def checked_basis(arrays: Arrays, shifts: Shifts) -> Basis | None:
     points = in_basis(shifts.means[:, order], matrix)
     columns = points - points.mean(axis=0)
     scales = np.abs(matrix.diagonal())
-    rounding = np.minimum(SPARE * shifts.rounding * shifts.noise[order] * scales, 0.5)
+    rounding = np.minimum(SPARE * shifts.leftover * shifts.noise[order] * scales, LARGEST_LEFTOVER)
     rank = int(np.sum(~(np.linalg.norm(columns, axis=0) <= rounding)))
 
     # By Gershgorin's theorem, the eigenvalues of the first columns' Gram matrix are then above 1/2.

@@ -1,13 +1,17 @@
 """The account of a bundle: all the functions of one classifier, and no others."""
 
 import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from modalopt.data.table import ModalTable
+from modalopt.discriminant.model import Classifier
 from modalopt.discriminant.recheck import DiscriminantAccount
+from modalopt.discriminant.recheck_model import Proved, confirm_classifier
 from modalopt.rechecks.account import ON_DATA, ON_MATRICES, Account, Strictness
+from modalopt.rechecks.fitted import Confirming
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, wording
 from modalopt_solvers.checker.tree import demand
@@ -18,9 +22,13 @@ MEANINGS = {
     "ova": "one discriminant function for each class against the rest, among",
     "cldf": "consecutive discriminant functions for",
 }
+LEAST_SETTLED_FIRST = (Status.UNKNOWN, Status.INFEASIBLE, Status.FEASIBLE, Status.UNBOUNDED, Status.OPTIMAL)
+WITHOUT_GAP = (Status.INFEASIBLE, Status.UNBOUNDED)
 
 
-class BundleAccount(Account):
+class BundleAccount(Account, Confirming[Classifier]):
+    model_class = Classifier
+
     def __init__(self, certificate: Certificate, strictness: Strictness) -> None:
         super().__init__(certificate, strictness)
         parts = certificate.parts
@@ -83,6 +91,16 @@ class BundleAccount(Account):
         classes = self.first.classified(table, labels)
         return self._joined([part.on_classes(classes) for part in self.parts], ON_DATA)
 
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return self.first.variables
+
+    def confirm(self, model: Classifier, verdict: Verdict, table: ModalTable, labels: Any) -> None:
+        proved = [Proved(part.group_codes, own) for part, own in zip(self.parts, verdict.parts, strict=True)]
+        confirm_classifier(
+            model, self.strategy, proved, self.first.classes, self.first.classified(table, labels)
+        )
+
     def _joined(self, verdicts: list[Verdict], scope: str) -> Verdict:
         """A bundle has the status of its least settled part."""
         for number, verdict in enumerate(verdicts, 1):
@@ -98,16 +116,15 @@ class BundleAccount(Account):
         lines += self.first.shared_statement()
         if scope == ON_MATRICES:
             lines = [f"not checked: {line}" for line in lines]
-        order = (Status.UNKNOWN, Status.INFEASIBLE, Status.FEASIBLE, Status.UNBOUNDED, Status.OPTIMAL)
-        counts = ", ".join(
-            f"{count} {status}" for status in order if (count := [v.status for v in verdicts].count(status))
-        )
-        settled = (Status.INFEASIBLE, Status.UNBOUNDED)
+        tally = Counter(verdict.status for verdict in verdicts)
+        counts = ", ".join(f"{tally[status]} {status}" for status in LEAST_SETTLED_FIRST if tally[status])
         return Verdict(
             True,
             reason=f"{scope}, all {len(verdicts)} parts hold: {counts}",
             claim="\n".join(lines),
             parts=tuple(verdicts),
-            status=min(statuses, key=order.index),
-            gap=max((verdict.gap for verdict in verdicts if verdict.status not in settled), default=np.inf),
+            status=min(statuses, key=LEAST_SETTLED_FIRST.index),
+            gap=max(
+                (verdict.gap for verdict in verdicts if verdict.status not in WITHOUT_GAP), default=np.inf
+            ),
         )

@@ -1,7 +1,6 @@
 """Cross-validation, and the choice of a ridge by it."""
 
 import warnings
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -10,26 +9,49 @@ import numpy as np
 
 from modalopt.data.labels import aligned_labels, encode_labels
 from modalopt.data.table import ModalTable
-from modalopt.discriminant.fitting import Fit, fit
+from modalopt.discriminant.fitting import Fit, SolveOptions, fit
 from modalopt.discriminant.problem import DiscriminantProblem
-from modalopt_solvers.arrays import Array, Ints, as_count
+from modalopt_solvers.arrays import Array, Ints, as_amount, as_count
+from modalopt_solvers.clock import Callback
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.parallel import run_jobs
 
 RIDGES = (1.0, 0.1, 0.01, 1e-3, 1e-4, 0.0)
 """What `ridge="cv"` chooses from. The largest wins a tie."""
+RIDGE_FOLDS = 5
+"""The choice of a ridge uses this many folds, or as many as the classes and groups allow."""
+SKLEARN_SEEDS = 2**32
+"""scikit-learn takes only seeds below this."""
 
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
+    """What `cross_validate` found.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (c,)
+        The sorted labels.
+    confusion : ndarray of shape (c, c)
+        Counts of units, with a row for each true class and a column for each predicted one.
+    predictions : ndarray of shape (n,)
+        Each unit's class according to the classifier that was fitted without its fold.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [1], [2], [10], [11], [12]])
+    >>> mo.cross_validate(table, list("aaabbb"), folds=3).confusion.tolist()
+    [[3, 0], [0, 3]]
+    """
+
     classes: Array
     confusion: Ints
-    """Counts of units, with a row for each true class and a column for each predicted one."""
     predictions: Array = field(repr=False)
-    """Each unit's class according to the classifier that was fitted without its fold."""
 
     @property
     def accuracy(self) -> float:
+        """The share of the units that were classified rightly."""
         return float(self.confusion.trace() / self.confusion.sum())
 
 
@@ -42,23 +64,67 @@ def cross_validate(
     strategy: str = "ovo",
     ridge: float | str = 0,
     n_jobs: int | None = None,
-    **options: Any,
+    gap: float = 1e-6,
+    time_limit: float | None = 60,
+    method: str = "auto",
+    seed: int = 0,
+    solver: str | None = None,
+    callback: Callback | None = None,
 ) -> CrossValidation:
-    """Stratified folds, which keep the units of each of `groups` together. `options` go to each solve.
+    """Estimate the discriminant's accuracy on new units, by stratified cross-validation.
 
-    With `ridge="cv"` the ridge is chosen anew inside each training set.
+    Parameters
+    ----------
+    table : ModalTable
+        The data.
+    labels : array-like, mapping or str
+        The classes: one for each unit, a mapping from unit names, or the name of an annotation of the table.
+    folds : int, default 5
+        The number of folds.
+    groups : array-like, mapping or str, optional
+        Given as the labels are. The units of one group stay in one fold.
+    strategy : {"ovo", "ova", "cldf", "single"}, default "ovo"
+        How more than two classes are told apart, as in `WassersteinDiscriminant`.
+    ridge : float or "cv", default 0
+        The ridge of `DiscriminantProblem`. With "cv", it is chosen anew inside each training set.
+    n_jobs : int, optional
+        The number of workers that share the folds. -1 uses every core.
+    gap : float, default 1e-6
+        The relative gap to which each function is proved.
+    time_limit : float or None, default 60
+        The limit of each solve, in seconds.
+    method : str, default "auto"
+        How each bound is sought, as in `DiscriminantProblem.solve`.
+    seed : int, default 0
+        The seed of the folds, the solves and the breaking of ties.
+    solver : str, optional
+        The solver of each solve, as in `DiscriminantProblem.solve`.
+    callback : callable, optional
+        Accepted so that the options of a solve can be passed on whole. It is never called, since the folds
+        may run in other processes.
+
+    Returns
+    -------
+    CrossValidation
+        The accuracy, the confusion matrix and each unit's prediction.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [1], [2], [10], [11], [12]])
+    >>> mo.cross_validate(table, list("aaabbb"), folds=3).accuracy
+    1.0
     """
     classes, codes = encode_labels(labels, table)
-    groups = None if groups is None else aligned_labels(groups, table, "groups")
-    tests = _folds(codes, groups, folds, options.get("seed", 0))
-    job = partial(
-        _held_out, table=table, codes=codes, groups=groups, strategy=strategy, ridges=[ridge], options=options
-    )
+    options = {"gap": gap, "time_limit": time_limit, "method": method, "seed": seed, "solver": solver}
+    trial = _Trial(table, codes, _aligned_groups(groups, table), strategy, options)
+    tests = trial.folds(folds)
     predicted = np.empty_like(codes)
-    for test, (guess,) in zip(tests, run_jobs(job, tests, n_jobs), strict=True):
+    for test, guess in zip(tests, run_jobs(partial(trial.held_out, ridge=ridge), tests, n_jobs), strict=True):
         predicted[test] = guess
-    confusion = np.bincount(codes * len(classes) + predicted, minlength=len(classes) ** 2)
-    return CrossValidation(classes, confusion.reshape(len(classes), -1), classes[predicted])
+    confusion = np.zeros((len(classes), len(classes)), np.int64)
+    np.add.at(confusion, (codes, predicted), 1)
+    return CrossValidation(classes, confusion, classes[predicted])
 
 
 def fit_with_ridge(
@@ -66,76 +132,82 @@ def fit_with_ridge(
     labels: Any,
     strategy: str,
     ridge: float | str,
-    options: Mapping[str, Any],
+    options: SolveOptions,
     groups: Any = None,
     n_jobs: int | None = None,
 ) -> tuple[Fit, float]:
-    """The fit and its ridge. With "cv", that is the one of `RIDGES` that is most accurate over up to 5 folds."""
+    """The fit and its ridge. With "cv", that is the one of `RIDGES` that cross-validation finds most accurate."""
     if ridge == "cv":
-        codes = encode_labels(labels, table)[1]
-        groups = None if groups is None else aligned_labels(groups, table, "groups")
-        tests = _folds(codes, groups, int(np.clip(_most_folds(codes, groups), 2, 5)), options.get("seed", 0))
-        job = partial(
-            _held_out,
-            table=table,
-            codes=codes,
-            groups=groups,
-            strategy=strategy,
-            ridges=RIDGES,
-            options=options,
-        )
-        guesses = np.hstack(list(run_jobs(job, tests, n_jobs)))
-        ridge = RIDGES[(guesses == codes[np.concatenate(tests)]).sum(axis=1).argmax()]
-    problem = DiscriminantProblem(table, labels, ridge=ridge)  # type: ignore[arg-type]
+        _, codes = encode_labels(labels, table)
+        silent = {**options, "callback": None}
+        ridge = _Trial(table, codes, _aligned_groups(groups, table), strategy, silent).best_ridge(n_jobs)
+    problem = DiscriminantProblem(table, labels, ridge=as_amount(ridge, "ridge"))
     return fit(problem, strategy, options, n_jobs), problem.ridge
 
 
-def _most_folds(codes: Ints, groups: Array | None) -> int:
-    largest = int(np.bincount(codes).max())
-    return largest if groups is None else min(largest, len(np.unique(groups)))
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """What all the folds of one cross-validation share."""
+
+    table: ModalTable
+    codes: Ints
+    groups: Array | None
+    strategy: str
+    options: SolveOptions
+
+    @property
+    def most_folds(self) -> int:
+        largest_class = int(np.bincount(self.codes).max())
+        if self.groups is None:
+            return largest_class
+        return min(largest_class, len(np.unique(self.groups)))
+
+    def folds(self, count: int) -> list[Ints]:
+        """The units that each fold holds out."""
+        from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+        if as_count(count, "The number of folds", 2) > self.most_folds:
+            raise InputError(f"These classes and groups allow at most {self.most_folds} folds; got {count}.")
+        seed = as_count(self.options.get("seed", 0), "seed", 0)
+        kind = StratifiedKFold if self.groups is None else StratifiedGroupKFold
+        splitter = kind(count, shuffle=True, random_state=seed % SKLEARN_SEEDS)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # A class smaller than the number of folds is ordinary.
+            tests = [test for _, test in splitter.split(self.codes, self.codes, self.groups) if len(test)]
+        if any(len(np.unique(np.delete(self.codes, test))) < 2 for test in tests):
+            raise InputError(
+                "One fold leaves a single class to train on. Each class needs two units, in two groups."
+            )
+        return tests
+
+    def held_out(self, test: Ints, ridge: float | str) -> Array:
+        """The codes that a fit on the other units predicts for the `test` units."""
+        train = np.delete(np.arange(len(self.codes)), test)
+        groups = None if self.groups is None else self.groups[train]
+        known = self.table.select(train)
+        fitted, _ = fit_with_ridge(known, self.codes[train], self.strategy, ridge, self.options, groups)
+        return self._predicted(fitted, test)
+
+    def best_ridge(self, n_jobs: int | None) -> float:
+        tests = self.folds(max(2, min(self.most_folds, RIDGE_FOLDS)))
+        hits = np.sum(list(run_jobs(self._hits, tests, n_jobs)), axis=0)
+        return RIDGES[int(hits.argmax())]
+
+    def _hits(self, test: Ints) -> list[int]:
+        """For each of `RIDGES`, how many `test` units a fit on the others gets right."""
+        train = np.delete(np.arange(len(self.codes)), test)
+        problem = DiscriminantProblem(self.table.select(train), self.codes[train])
+        hits = []
+        for ridge in RIDGES:
+            fitted = fit(problem.variant(ridge=ridge), self.strategy, self.options)
+            hits.append(int(np.sum(self._predicted(fitted, test) == self.codes[test])))
+        return hits
+
+    def _predicted(self, fitted: Fit, test: Ints) -> Array:
+        if any(result.interrupted for result in fitted.results):
+            raise KeyboardInterrupt
+        return fitted.classifier.predict(self.table.select(test), allow_points=True)
 
 
-def _folds(codes: Ints, groups: Array | None, count: int, seed: int) -> list[Ints]:
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
-
-    most = _most_folds(codes, groups)
-    if as_count(count, "The number of folds", 2) > most:
-        raise InputError(f"These classes and groups allow at most {most} folds; got {count}.")
-    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # A class smaller than the number of folds is ordinary.
-        splits = kind(count, shuffle=True, random_state=as_count(seed, "seed", 0) % 2**32).split(
-            codes, codes, groups
-        )
-        tests = [test for _, test in splits if len(test)]
-    if any(len(np.unique(np.delete(codes, test))) < 2 for test in tests):
-        raise InputError(
-            "One fold leaves a single class to train on. Each class needs two units, in two groups."
-        )
-    return tests
-
-
-def _held_out(
-    test: Ints,
-    table: ModalTable,
-    codes: Ints,
-    groups: Array | None,
-    strategy: str,
-    ridges: Sequence[float | str],
-    options: Mapping[str, Any],
-) -> Ints:
-    """For each ridge, the codes predicted for the `test` units."""
-    train, options = np.delete(np.arange(len(codes)), test), {**options, "callback": None}
-    known = table.select(train)
-    if len(ridges) == 1:
-        fits = [
-            fit_with_ridge(
-                known, codes[train], strategy, ridges[0], options, None if groups is None else groups[train]
-            )[0]
-        ]
-    else:
-        problem = DiscriminantProblem(known, codes[train])
-        fits = [fit(problem.variant(ridge=float(ridge)), strategy, options) for ridge in ridges]
-    if any(result.interrupted for one in fits for result in one.results):
-        raise KeyboardInterrupt
-    return np.array([one.classifier.predict(table.select(test), allow_points=True) for one in fits])
+def _aligned_groups(groups: Any, table: ModalTable) -> Array | None:
+    return None if groups is None else aligned_labels(groups, table, "groups")

@@ -13,9 +13,10 @@ from modalopt.data.labels import per_unit
 from modalopt.data.packing import pack
 from modalopt.data.table import ModalTable, as_table
 from modalopt.geometry.distances import check_fits
-from modalopt.geometry.metric import METRICS, Metric, aligned
-from modalopt.geometry.prototypes import squared_distances
-from modalopt.problems.base import Line, Problem
+from modalopt.geometry.metric import METRICS, aligned
+from modalopt.kmeans.space import prototype_costs
+from modalopt.problems.base import Line, Problem, with_account
+from modalopt.problems.rows import Row
 from modalopt_solvers.arrays import Floats, as_count, as_sizes
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.convex.assignment import AssignmentResult, model, solve
@@ -24,13 +25,34 @@ from modalopt_solvers.errors import check_choice
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from modalopt.problems.linear import NamedVariable, Row
+    from modalopt.problems.linear import NamedVariable
+
+LIMIT_DECIMALS = 9
+"""A bound on a size is rounded to these decimals, so that one such as 0.3 / 0.1 counts as whole."""
 
 
 class AssignmentProblem(Problem):
-    """One of the `prototypes` for each unit, with the least sum of squared distances.
+    """Give each unit one of the prototypes, with the least sum of squared distances.
 
-    `table` fixes the metric. `min_size` and `max_size` bound every cluster's size, or each one's.
+    Parameters
+    ----------
+    table : ModalTable
+        The units to assign.
+    prototypes : ModalTable
+        One unit for each cluster, with the same variables.
+    metric : {"wasserstein", "standardized", "mahalanobis"}, default "wasserstein"
+        The distance between units, with the scales of `table`.
+    min_size : int, array-like or mapping, optional
+        The least size of every cluster, or of each one.
+    max_size : int, array-like or mapping, optional
+        The greatest size of every cluster, or of each one.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [1], [2], [11]])
+    >>> mo.AssignmentProblem(table, table[[0, 3]], max_size=2).solve().labels.tolist()
+    [0, 0, 1, 1]
     """
 
     def __init__(
@@ -46,30 +68,26 @@ class AssignmentProblem(Problem):
         check_choice("metric", metric, METRICS)
         n, k = len(as_table(table)), len(as_table(prototypes))
         check_fits(n, k)
-        self.table, self.prototypes, self.metric = table, aligned(prototypes, table.variables), metric
+        self.table = table
+        self.prototypes = aligned(prototypes, table.variables)
+        self.metric = metric
+        self.registry.declare("sizes", (k,), prototypes.units)
         self._least = _sizes(0 if min_size is None else min_size, prototypes, "min_size")
         self._most = _sizes(n if max_size is None else max_size, prototypes, "max_size")
 
     @cached_property
     def cost(self) -> Floats:
         """The squared distances, units by prototypes."""
-        root = Metric.of(self.table, self.metric).root
-        cost = squared_distances(self.table.columns, self.prototypes.columns, root)
+        cost = prototype_costs(self.table, self.prototypes, self.metric)
         cost.flags.writeable = False
         return cost
 
-    @cached_property
+    @property
     def sizes(self) -> "NamedVariable":
         """The number of units in each cluster, by its prototype's name or position."""
-        from modalopt.problems.linear import NamedVariable
+        return self.registry["sizes"]
 
-        return NamedVariable((len(self.prototypes),), "sizes", self.prototypes.units)
-
-    @property
-    def variables(self) -> "tuple[cp.Variable, ...]":
-        return (self.sizes,)
-
-    def refusal(self, row: "Row") -> str | None:
+    def refusal(self, row: Row) -> str | None:
         if len(row.columns) == 1:
             return None
         return (
@@ -79,21 +97,20 @@ class AssignmentProblem(Problem):
 
     def size_bounds(self) -> tuple[Floats, Floats]:
         """The least and the greatest whole size that each cluster may have."""
-        n, least, most = len(self.table), self._least.copy(), self._most.copy()
-        for (c,), (coefficient,), constant, equality, _ in self.rows():
-            limit = np.round(np.clip(-constant / coefficient, -1, n + 1), 9)
-            if equality or coefficient > 0:
-                least[c] = max(least[c], np.ceil(limit))
-            if equality or coefficient < 0:
-                most[c] = min(most[c], np.floor(limit))
+        n = len(self.table)
+        least, most = self._least.copy(), self._most.copy()
+        for row in self.rows():
+            cluster, coefficient = row.columns[0], row.coefficients[0]
+            limit = np.round(np.clip(-row.constant / coefficient, -1, n + 1), LIMIT_DECIMALS)
+            if row.equality or coefficient > 0:
+                least[cluster] = max(least[cluster], np.ceil(limit))
+            if row.equality or coefficient < 0:
+                most[cluster] = min(most[cluster], np.floor(limit))
         return np.minimum(least, n + 1), np.minimum(most, n)
 
     def statement(self) -> list[Line]:
         n, k = len(self.table), len(self.prototypes)
-        least, most = (
-            f"{sizes[0]:g}" if np.ptp(sizes) == 0 else f"({', '.join(f'{size:g}' for size in sizes)})"
-            for sizes in (self._least, self._most)
-        )
+        least, most = _stated(self._least), _stated(self._most)
         return [
             Line(f"AssignmentProblem: {n} units, {k} prototypes, {self.metric} metric", ""),
             Line(
@@ -107,7 +124,7 @@ class AssignmentProblem(Problem):
             ),
         ]
 
-    def solve(  # type: ignore[override]
+    def solve(
         self,
         *,
         gap: float = 1e-6,
@@ -116,16 +133,40 @@ class AssignmentProblem(Problem):
         seed: int = 0,
         callback: Callback | None = None,
     ) -> AssignmentResult:
-        """Takes the options of `QuadraticProblem.solve`."""
+        """Find the best assignment, and prove it.
+
+        Parameters
+        ----------
+        gap : float, default 1e-6
+            The relative gap between value and bound within which the status is `optimal`.
+        time_limit : float or None, default 60
+            In seconds. At the limit, the best solution and bound so far are returned.
+        method : {"auto", "cvxpy"}, default "auto"
+            "auto" solves a minimum-cost flow. "cvxpy" hands the LP to HiGHS.
+        seed : int, default 0
+            It has no effect, since nothing is random.
+        callback : callable, optional
+            Called with a `Progress` at each improvement of the value or the bound.
+
+        Returns
+        -------
+        AssignmentResult
+            The `labels`, the `sizes`, their cost, the bound and the certificate.
+        """
         clock = Clock(gap, time_limit, callback)
         as_count(seed, "seed", 0)
         result = solve(self.cost, *self.size_bounds(), clock, method)
-        if "sizes" in vars(self):
-            self.sizes.value = result.sizes
-        notes = {"model": "assignment", "metric": self.metric, "variables": list(self.table.variables)}
-        notes |= {"units": self.table.units, "clusters": self.prototypes.units}
-        arrays = {**result.certificate.arrays, **pack(self.prototypes.columns)}
-        return replace(result, certificate=replace(result.certificate, arrays=arrays, notes=notes))
+        self.registry.assign("sizes", result.sizes)
+        notes = {
+            "model": "assignment",
+            "metric": self.metric,
+            "variables": list(self.table.variables),
+            "units": self.table.units,
+            "clusters": self.prototypes.units,
+        }
+        return replace(
+            result, certificate=with_account(result.certificate, notes, pack(self.prototypes.columns))
+        )
 
     def to_cvxpy(self) -> "cp.Problem":
         """The LP. Its variable `shares` is z, and its solution also gives `sizes` a value."""
@@ -133,6 +174,13 @@ class AssignmentProblem(Problem):
 
         own = model(self.cost, *self.size_bounds())
         return cp.Problem(own.objective, [*own.constraints, self.sizes == cp.sum(own.variables()[0], axis=0)])
+
+
+def _stated(sizes: Floats) -> str:
+    """One number if all clusters share it, and otherwise the list."""
+    if np.ptp(sizes) == 0:
+        return f"{sizes[0]:g}"
+    return f"({', '.join(f'{size:g}' for size in sizes)})"
 
 
 def _sizes(given: Any, prototypes: ModalTable, name: str) -> Floats:

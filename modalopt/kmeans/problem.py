@@ -1,4 +1,4 @@
-"""k-means in a Wasserstein metric, as a model whose solution comes with a lower bound."""
+"""k-means in a Wasserstein metric, as a problem whose solution comes with a lower bound."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,7 +13,8 @@ from modalopt.data.table import ModalTable, as_table
 from modalopt.geometry.metric import METRICS
 from modalopt.kmeans.search import search
 from modalopt.kmeans.space import GRAM_LIMIT, UnitSpace
-from modalopt.problems.base import Line, Problem
+from modalopt.problems.base import Line, Problem, with_account
+from modalopt.problems.rows import Row
 from modalopt_solvers.archive import PathLike
 from modalopt_solvers.arrays import Ints, as_count
 from modalopt_solvers.checker.kmeans.claim import MOST_UNITS
@@ -27,15 +28,34 @@ from modalopt_solvers.kmeans.solve import KMeansResult, solve
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from modalopt.problems.linear import NamedVariable, Row
+    from modalopt.problems.linear import NamedVariable
 
 Pairs = Iterable[tuple[int | str, int | str]] | None
 
 
 class KMeansProblem(Problem):
-    """The partition into k clusters with the least sum of squared distances to their barycenters.
+    """Find the partition into k clusters with the least sum of squared distances to their barycenters.
 
-    `must_link` and `cannot_link` are pairs of units, by name or position, that must or must not share a cluster.
+    Parameters
+    ----------
+    table : ModalTable
+        The units to cluster.
+    k : int
+        The number of clusters.
+    metric : {"wasserstein", "standardized", "mahalanobis"}, default "wasserstein"
+        The distance between units, with the scales of `table`.
+    must_link : iterable of pairs, default ()
+        Units, by name or position, that must share a cluster.
+    cannot_link : iterable of pairs, default ()
+        Units that must not share a cluster.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [1], [10], [11]])
+    >>> result = mo.KMeansProblem(table, 2).solve()
+    >>> print(result.status, round(result.value, 6))
+    optimal 1.0
     """
 
     def __init__(
@@ -53,26 +73,29 @@ class KMeansProblem(Problem):
             raise InputError(
                 f"Cannot make k = {k} clusters of {len(table)} units; ask for at most {len(table)}."
             )
-        self.table, self.k, self.metric = table, int(k), metric
-        self._given = _positions(table, must_link, "must_link"), _positions(table, cannot_link, "cannot_link")
+        self.table = table
+        self.k = int(k)
+        self.metric = metric
+        self._must = _positions(table, must_link, "must_link")
+        self._cannot = _positions(table, cannot_link, "cannot_link")
+        self.registry.declare("together", (len(table), len(table)), table.units, table.units)
 
     @cached_property
     def space(self) -> UnitSpace:
+        """The units under the metric."""
         return UnitSpace(self.table, self.metric)
 
-    @cached_property
+    @property
     def together(self) -> "NamedVariable":
         """1 for two units in one cluster, and 0 otherwise. `together[i, j] == 1` is a must-link."""
-        from modalopt.problems.linear import NamedVariable
-
         self._check_size("The variable `together`")
-        return NamedVariable((len(self.table),) * 2, "together", self.table.units, self.table.units)
+        return self.registry["together"]
 
     @property
     def variables(self) -> "tuple[cp.Variable, ...]":
         return (self.together,)
 
-    def refusal(self, row: "Row") -> str | None:
+    def refusal(self, row: Row) -> str | None:
         if len(row.columns) == 1 and row.equality and row.constant in (0, -row.coefficients[0]):
             return None
         return (
@@ -85,12 +108,11 @@ class KMeansProblem(Problem):
         rows = self.rows()
         added = np.array([divmod(row.columns[0], len(self.table)) for row in rows], np.int64).reshape(-1, 2)
         joined = np.array([row.constant != 0 for row in rows], bool)
-        return np.vstack([self._given[0], added[joined]]), np.vstack([self._given[1], added[~joined]])
+        return np.vstack([self._must, added[joined]]), np.vstack([self._cannot, added[~joined]])
 
     def statement(self) -> list[Line]:
-        (n, p), (must, cannot) = self.table.shape, map(len, self._given)
-        links = f"{must} must-links and {cannot} cannot-links"
-        return [
+        n, p = self.table.shape
+        lines = [
             Line(f"KMeansProblem: {n} units, {p} variables, {self.metric} metric", ""),
             Line(
                 "minimize   sum_c sum_{i in C_c} d^2(x_i, barycenter(C_c))",
@@ -100,10 +122,13 @@ class KMeansProblem(Problem):
                 f"C_1, ..., C_{self.k} partition the units",
                 rf"C_1, \dots, C_{{{self.k}}} \text{{ partition the units}}",
             ),
-            *[Line(links, rf"\text{{{links}}}")] * bool(must + cannot),
         ]
+        if len(self._must) or len(self._cannot):
+            links = f"{len(self._must)} must-links and {len(self._cannot)} cannot-links"
+            lines.append(Line(links, rf"\text{{{links}}}"))
+        return lines
 
-    def solve(  # type: ignore[override]
+    def solve(
         self,
         *,
         gap: float = 1e-4,
@@ -114,10 +139,29 @@ class KMeansProblem(Problem):
         callback: Callback | None = None,
         start: Any = None,
     ) -> KMeansResult:
-        """Search for the best partition and prove it to the relative `gap`, within `time_limit` seconds.
+        """Search for the best partition, and prove how good it is.
 
-        `n_jobs` workers bound the subsets of a large table, and `callback` gets each improvement. The search
-        also descends from the labels `start`, unless there are links.
+        Parameters
+        ----------
+        gap : float, default 1e-4
+            The relative gap between value and bound within which the status is `optimal`.
+        time_limit : float or None, default 60
+            In seconds. At the limit, the best solution and bound so far are returned.
+        method : {"auto", "spectral", "sdp", "admm", "subsets"}, default "auto"
+            How the lower bound is sought.
+        seed : int, default 0
+            The seed of the random starts and of the subsets.
+        n_jobs : int or None, default -1
+            The number of workers that bound the subsets of a large table. -1 uses every core.
+        callback : callable, optional
+            Called with a `Progress` at each improvement of the value or the bound.
+        start : array-like, mapping or str, optional
+            Labels from which the search also descends, unless there are links.
+
+        Returns
+        -------
+        KMeansResult
+            The `labels`, their inertia, the bound and the certificate.
         """
         clock = Clock(gap, time_limit, callback)
         first = None if start is None else aligned_labels(start, self.table, "starting labels")
@@ -131,30 +175,28 @@ class KMeansProblem(Problem):
         result = solve(
             self.space, self.k, *self.links(), heuristic, clock, method=method, seed=seed, n_jobs=n_jobs
         )
-        if result.labels is not None and "together" in vars(self):
-            self.together.value = (result.labels[:, None] == result.labels).astype(float)
-        arrays = {**result.certificate.arrays, **({} if "distances" in result.certificate.arrays else cells)}
+        if result.labels is not None and len(self.table) <= MOST_UNITS:
+            self.registry.assign("together", result.labels[:, None] == result.labels)
+        arrays = {} if "distances" in result.certificate.arrays else cells
         notes = {
             "model": "kmeans",
             "metric": self.metric,
             "variables": list(self.table.variables),
             "units": self.table.units,
         }
-        return replace(
-            result, certificate=replace(result.certificate, arrays=arrays, notes=notes), seconds=clock.elapsed
-        )
+        certificate = with_account(result.certificate, notes, arrays)
+        return replace(result, certificate=certificate, seconds=clock.elapsed)
 
     def to_cvxpy(self) -> "cp.Problem":
         """The Peng-Wei relaxation. Its Z has one row for each group of must-linked units."""
         from modalopt_solvers.kmeans.bounds import sdp
 
         self._check_size("The relaxation")
-        return sdp.model(
-            Relaxation(self.space.squared_distances(), Links.of(len(self.table), self.k, *self.links()))
-        )
+        links = Links.of(len(self.table), self.k, *self.links())
+        return sdp.model(Relaxation(self.space.squared_distances(), links))
 
     def to_pyomo(self) -> Any:
-        """The model itself, as a convex mixed-integer program with binaries `member[unit, cluster]`."""
+        """The problem itself, as a convex mixed-integer program with binaries `member[unit, cluster]`."""
         from modalopt_solvers.kmeans.formats import to_pyomo
 
         self._check_size("The Pyomo model", MOST_UNITS if self.space.exact else GRAM_LIMIT)

@@ -5,24 +5,31 @@ from typing import Any
 
 import numpy as np
 
+from modalopt.data.column import Column
 from modalopt.data.labels import aligned_labels
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import METRICS
+from modalopt.geometry.prototypes import paired_squares
 from modalopt.geometry.scatter import cell_means
-from modalopt.kmeans.space import UnitSpace
+from modalopt.kmeans.model import KMeansModel
+from modalopt.kmeans.space import Partition, UnitSpace
 from modalopt.rechecks.account import Strictness, UnitAccount
+from modalopt.rechecks.fitted import ROUNDING, SAME, Confirming
 from modalopt.rechecks.notes import read_choice, read_table
-from modalopt_solvers.arrays import Array
+from modalopt_solvers.arrays import Array, Floats
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check, wording
 from modalopt_solvers.checker.tree import demand, read, read_indices
 
 RESEMBLANCE = 1e-9
 """How far what is stored may be from what the data give, relatively. No proof rests on this."""
+SAME_METRIC = 1e-5
+"""The Mahalanobis metric may have a condition number of 1e9, and so be known only to about 1e-6."""
 
 
-class KMeansAccount(UnitAccount):
+class KMeansAccount(UnitAccount, Confirming[KMeansModel]):
     kind = "partition"
+    model_class = KMeansModel
 
     def __init__(self, certificate: Certificate, strictness: Strictness) -> None:
         super().__init__(certificate, strictness)
@@ -34,9 +41,8 @@ class KMeansAccount(UnitAccount):
 
     def statement(self) -> list[str]:
         k = int(read_indices(self.arrays, "k", len(self.units) + 1))
-        must, cannot = (
-            read_indices(self.arrays, name, len(self.units), None, 2) for name in ("must", "cannot")
-        )
+        must = read_indices(self.arrays, "must", len(self.units), None, 2)
+        cannot = read_indices(self.arrays, "cannot", len(self.units), None, 2)
         return [
             f"k-means with {wording.counted(k, 'cluster')}, in the {self.metric} metric",
             self.subject(),
@@ -63,12 +69,56 @@ class KMeansAccount(UnitAccount):
         solution = {} if labels is None else {"labels": dict(zip(table.units, labels, strict=True))}
         return replace(verdict, claim="\n".join(lines), solution=solution)
 
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return self.variables
+
+    def confirm(self, model: KMeansModel, verdict: Verdict, table: ModalTable, labels: Any) -> None:
+        _confirm_clusters(model, self.metric, verdict, table)
+
     def _resembles(self, space: UnitSpace) -> bool:
         if self.holds_table:
             stored = cell_means(read_table(self.arrays, self.units, self.variables))
             return np.allclose(stored, cell_means(space.table), rtol=RESEMBLANCE, atol=0)
-        stored, rebuilt = read(self.arrays, "distances", len(space), len(space)), space.squared_distances()
+        stored = read(self.arrays, "distances", len(space), len(space))
+        rebuilt = space.squared_distances()
         return bool(np.all(np.abs(stored - rebuilt) <= RESEMBLANCE * (rebuilt + rebuilt.mean())))
+
+
+def _confirm_clusters(model: KMeansModel, metric: str, verdict: Verdict, table: ModalTable) -> None:
+    space = UnitSpace(table, metric)
+    labels = np.array([verdict.solution["labels"][unit] for unit in table.units])
+    certified = KMeansModel.of(space, Partition.of(space, labels))
+    demand(np.array_equal(model.sizes, certified.sizes), "the model has other clusters")
+    # The two roots measure alike if they differ by a rotation.
+    turn = _matrix(model.metric.root) @ np.linalg.inv(_matrix(certified.metric.root))
+    same_metric = np.abs(turn.T @ turn - np.eye(len(turn))).max() <= SAME_METRIC
+    demand(model.metric.name == metric and same_metric, "the model has another metric")
+    demand(
+        list(map(_same_prototypes, model.prototypes.columns, certified.prototypes.columns, table.columns)),
+        "the model has other prototypes",
+    )
+    demand(
+        _same_inertias(model.split.by_cluster, certified.split.by_cluster)
+        and _same_inertias(model.split.by_cell, certified.split.by_cell),
+        "the model states other inertias",
+    )
+
+
+def _matrix(root: Floats) -> Floats:
+    return np.diag(root) if root.ndim == 1 else root
+
+
+def _same_prototypes(own: Column, certified: Column, cells: Column) -> bool:
+    """Each is measured against its own width, so that one far unit cannot hide a change in the others."""
+    widths = certified.upper[certified.starts[1:] - 1] - certified.lower[certified.starts[:-1]]
+    rounding = ROUNDING * max(np.abs(cells.lower).max(), np.abs(cells.upper).max())
+    return bool(np.all(np.sqrt(paired_squares(own, certified)) <= SAME * widths + rounding))
+
+
+def _same_inertias(own: Floats, certified: Floats) -> bool:
+    """For parts within and between clusters, by cluster and perhaps by variable."""
+    return bool(np.all(np.abs(own - certified) <= SAME * certified.sum(axis=(0, 1))))
 
 
 def _same_partition(labels: list[Any], others: list[Any]) -> bool:

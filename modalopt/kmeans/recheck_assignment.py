@@ -1,5 +1,7 @@
-"""The account of an assignment. Beside the claim, with its size bounds, the certificate supplies the prototypes
-and the metric."""
+"""The account of an assignment.
+
+Beside the claim, with its size bounds, the certificate supplies the prototypes and the metric.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -9,7 +11,7 @@ import numpy as np
 from modalopt.data.labels import aligned_labels
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import METRICS
-from modalopt.kmeans.assignment import AssignmentProblem
+from modalopt.kmeans.space import prototype_costs
 from modalopt.rechecks.account import Strictness, UnitAccount, cell_arrays
 from modalopt.rechecks.notes import read_choice, read_names, read_table
 from modalopt_solvers.arrays import Array
@@ -40,7 +42,7 @@ class AssignmentAccount(UnitAccount):
         return aligned_labels(labels, table)
 
     def recheck(self, table: ModalTable, given: Array | None) -> Verdict:
-        cost = AssignmentProblem(table, self.prototypes, self.metric).cost
+        cost = prototype_costs(table, self.prototypes, self.metric)
         rebuilt = replace(self.certificate, arrays={**self.arrays, "cost": cost})
         verdict = check(rebuilt, exact=self.strictness.exact)
         if not verdict.valid:

@@ -1,1 +1,1 @@
-"""Optimization models on tables."""
+"""The modelling layer: what all optimization problems share, and what a new one builds on."""

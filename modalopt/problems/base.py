@@ -1,101 +1,165 @@
-"""What every model offers: variables, `subject_to`, `solve`, a statement and `to_cvxpy`."""
+"""What every problem offers: variables, `subject_to`, `solve`, a statement and `to_cvxpy`."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
-import numpy as np
-
-from modalopt_solvers.arrays import Floats
-from modalopt_solvers.checker.tree import Arrays, demand, read
+from modalopt.problems.rows import Row
+from modalopt.problems.variables import Registry
+from modalopt.problems.wording import describe
+from modalopt_solvers.arrays import Array, Floats
+from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.clock import Callback
 from modalopt_solvers.result import Result
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from modalopt.problems.linear import Row
+MOST_ROWS_SHOWN = 12
+"""A printed problem lists this many added constraints, so that it fits on a screen."""
 
-ROW_SIZES = (1e-100, 1e100)
-"""The range of a constraint's largest coefficient, within which the models' scaling is exact."""
+Extended = TypeVar("Extended", bound=Result)
 
 
 class Line(NamedTuple):
-    """One line of a model's statement, for the terminal and for LaTeX."""
+    """One line of a problem's statement, for the terminal and for LaTeX."""
 
     text: str
     latex: str
 
 
 class Problem(ABC):
-    """A model. Subclasses name their variables, state themselves, and say which linear rows they can certify."""
+    """An optimization problem whose answer comes with a certificate.
+
+    A subclass declares its variables in `registry`, states itself, and says which linear constraints it can
+    certify. Printing a problem shows its statement.
+
+    Attributes
+    ----------
+    constraints : list of cvxpy constraints
+        Those from `subject_to`.
+    registry : Registry
+        The declared variables. A subclass that makes its own overrides `variables` instead.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> problem = mo.FractionalProblem([[2, 0], [0, 1]], [[1, 0], [0, 1]])
+    >>> print(problem.subject_to(problem.x[0] <= problem.x[1]))
+    FractionalProblem: 2 coefficients
+      maximize   x'Bx / x'Wx
+      subject to x >= 0
+                 - x[0] + x[1] >= 0
+    """
 
     def __init__(self) -> None:
         self.constraints: list[cp.Constraint] = []
+        self.registry = Registry()
 
     @property
-    @abstractmethod
     def variables(self) -> "tuple[cp.Variable, ...]":
-        """The cvxpy variables that constraints may use."""
+        """The cvxpy variables that constraints may use. After a solve, they hold the solution."""
+        return tuple(self.registry[name] for name in self.registry.declared)
+
+    @property
+    def size(self) -> int:
+        """The number of entries in `variables`."""
+        if self.registry.declared:
+            return self.registry.size
+        return sum(variable.size for variable in self.variables)
 
     @abstractmethod
     def statement(self) -> list[Line]:
-        """A title, the objective, then the model's own constraints."""
+        """A title, the objective, then the problem's own constraints."""
 
     @abstractmethod
-    def solve(self, **options: Any) -> Result:
-        """Solve, and put the proof through the checker."""
+    def solve(
+        self,
+        *,
+        gap: float = 1e-6,
+        time_limit: float | None = 60,
+        method: str = "auto",
+        seed: int = 0,
+        callback: Callback | None = None,
+    ) -> Result:
+        """Solve, and put the proof through the checker. A subclass may take further options."""
 
     @abstractmethod
     def to_cvxpy(self) -> "cp.Problem":
-        """The model or, if it is not convex, its relaxation."""
+        """The problem or, if it is not convex, its relaxation."""
 
-    def refusal(self, row: "Row") -> str | None:
-        """Why the model cannot certify this linear constraint, if it cannot."""
+    def refusal(self, row: Row) -> str | None:
+        """Why the problem cannot certify this linear constraint, if it cannot."""
         return None
 
     def subject_to(self, *constraints: Any) -> Self:
-        """Add linear cvxpy constraints, singly or in lists. If one is refused, none is added."""
-        given = [one for item in constraints for one in (item if isinstance(item, list | tuple) else [item])]
+        """Add linear constraints on the problem's variables.
+
+        Parameters
+        ----------
+        *constraints : cvxpy constraints, or lists of them
+            Each is written with ==, <= or >=.
+
+        Returns
+        -------
+        Problem
+            This problem, so that calls can be chained.
+
+        Raises
+        ------
+        InputError
+            If the problem cannot certify one of them. None is then added.
+        """
+        given: list[Any] = []
+        for item in constraints:
+            given += item if isinstance(item, list | tuple) else [item]
         list(self._rows(given))
         self.constraints += given
         return self
 
-    def rows(self) -> "list[Row]":
+    def rows(self) -> list[Row]:
         """The added constraints as linear rows, at the present values of any cvxpy parameters."""
         return list(self._rows(self.constraints))
 
-    def _rows(self, constraints: list[Any]) -> "Iterator[Row]":
-        for constraint in constraints:
-            from modalopt.problems.linear import ConstraintError, linear_rows
+    def assign(self, x: Floats | None) -> None:
+        """Give the variables the entries of x, one variable after another. None clears them."""
+        if self.registry.declared:
+            shapes = [declaration.shape for declaration in self.registry.declared.values()]
+            for name, value in zip(self.registry.declared, _parts(x, shapes), strict=True):
+                self.registry.assign(name, value)
+            return
+        shapes = [variable.shape for variable in self.variables]
+        for variable, value in zip(self.variables, _parts(x, shapes), strict=True):
+            variable.value = value
 
+    def _rows(self, constraints: list[Any]) -> Iterator[Row]:
+        if not constraints:
+            return
+        from modalopt.problems.linear import ConstraintError, linear_rows  # It loads cvxpy.
+
+        for constraint in constraints:
             for row in linear_rows(constraint, self.variables):
                 if reason := self.refusal(row):
                     raise ConstraintError(constraint, reason)
                 yield row
 
     def _lines(self) -> list[Line]:
-        if not self.constraints:
-            return self.statement()
-        from modalopt.problems.linear import describe
-
         rows = self.rows()
-        more = (
-            [Line(f"and {len(rows) - 12} more", rf"\text{{and {len(rows) - 12} more}}")]
-            if len(rows) > 12
-            else []
-        )
-        return [*self.statement(), *(describe(row, self.variables) for row in rows[:12]), *more]
+        lines = [*self.statement(), *(Line(*describe(row, self.variables)) for row in rows[:MOST_ROWS_SHOWN])]
+        if len(rows) > MOST_ROWS_SHOWN:
+            more = f"and {len(rows) - MOST_ROWS_SHOWN} more"
+            lines.append(Line(more, rf"\text{{{more}}}"))
+        return lines
 
     def __repr__(self) -> str:
         title, objective, *rules = (line.text for line in self._lines())
-        lead = ["subject to"] + [""] * len(rules)
-        return "\n".join(
-            [
-                title,
-                f"  {objective}",
-                *(f"  {word:10} {rule}" for word, rule in zip(lead, rules, strict=False)),
-            ]
-        )
+        lines = [title, f"  {objective}"]
+        for position, rule in enumerate(rules):
+            lead = "subject to" if position == 0 else ""
+            lines.append(f"  {lead:10} {rule}")
+        return "\n".join(lines)
 
     def _repr_latex_(self) -> str:
         _, objective, *rules = (line.latex for line in self._lines())
@@ -104,9 +168,22 @@ class Problem(ABC):
         return rf"$$\begin{{aligned}} {objective}{subject} \end{{aligned}}$$"
 
 
-def read_rows(arrays: Arrays, name: str, columns: int) -> Floats:
-    """A certificate's coefficients of constraints, of a size that scaling can neither overflow nor round away."""
-    rows = read(arrays, name, None, columns)
-    sizes, (least, most) = np.abs(rows).max(axis=1), ROW_SIZES
-    demand((sizes == 0) | ((least <= sizes) & (sizes <= most)), f"a constraint in {name} is out of range")
-    return rows
+def _parts(x: Floats | None, shapes: list[tuple[int, ...]]) -> Iterator[Floats | None]:
+    start = 0
+    for shape in shapes:
+        stop = start + math.prod(shape)
+        yield None if x is None else x[start:stop].reshape(shape)
+        start = stop
+
+
+def with_account(
+    certificate: Certificate, notes: Mapping[str, Any], arrays: Mapping[str, Array]
+) -> Certificate:
+    """A solver's certificate, with the notes and arrays from which `verify` makes its problem again."""
+    return replace(certificate, arrays={**certificate.arrays, **arrays}, notes=notes)
+
+
+def extended(result: Result, kind: type[Extended], **changes: Any) -> Extended:
+    """A solver's result as one of a subclass, with the subclass's further fields among the `changes`."""
+    own = {field.name: getattr(result, field.name) for field in fields(result)}
+    return kind(**own | changes)

@@ -1,7 +1,6 @@
-"""The ratio of two quadratic forms over a cone, as a model."""
+"""The ratio of two quadratic forms over a cone, as a problem."""
 
 from abc import abstractmethod
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.problems.base import Line, Problem
+from modalopt.problems.rows import Row, dense
 from modalopt_solvers.archive import PathLike, read_arrays, replacing
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.clock import Callback
@@ -23,19 +23,19 @@ from modalopt_solvers.ratio.solve import FractionalResult, solve
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from modalopt.problems.linear import NamedVariable, Row
+    from modalopt.problems.linear import NamedVariable
 
 OBJECTIVE = Line("maximize   x'Bx / x'Wx", r"\text{maximize} \quad & \frac{x^\top B x}{x^\top W x}")
 
 
 class RatioProblem(Problem):
-    """What the models that reduce to a `Ratio` share."""
+    """What the problems that reduce to a `Ratio` share."""
 
     @abstractmethod
     def ratio(self) -> Ratio:
         """The matrices and constraints that the solver and the certificate see."""
 
-    def refusal(self, row: "Row") -> str | None:
+    def refusal(self, row: Row) -> str | None:
         if row.constant:
             return (
                 "the ratio ignores the scale of x, so a constraint may have no constant term; compare "
@@ -43,7 +43,7 @@ class RatioProblem(Problem):
             )
         return None
 
-    def solve(  # type: ignore[override]
+    def solve(
         self,
         *,
         gap: float = 1e-6,
@@ -53,63 +53,104 @@ class RatioProblem(Problem):
         solver: str | None = None,
         callback: Callback | None = None,
     ) -> FractionalResult:
-        """Find the global maximum and prove it to the relative `gap`, within `time_limit` seconds.
+        """Find the global maximum, and prove it.
 
-        `solver` names the cvxpy solver of the Dinkelbach steps or, with the method "pyomo", an outside global
-        solver: scip, gurobi or baron. `callback` gets each improvement.
+        Parameters
+        ----------
+        gap : float, default 1e-6
+            The relative gap between value and bound within which the status is `optimal`.
+        time_limit : float or None, default 60
+            In seconds. At the limit, the best solution and bound so far are returned.
+        method : str, default "auto"
+            How the bound is sought: "auto", "dinkelbach", "sdp", "directions", "hyperplanes", "faces" or "pyomo".
+        seed : int, default 0
+            The seed of the random starts.
+        solver : str, optional
+            The cvxpy solver of the Dinkelbach steps or, with the method "pyomo", an outside global solver:
+            "scip", "gurobi" or "baron".
+        callback : callable, optional
+            Called with a `Progress` at each improvement of the value or the bound.
+
+        Returns
+        -------
+        FractionalResult
+            The solution `x`, its ratio, the bound and the certificate.
         """
-        options = {"gap": gap, "time_limit": time_limit, "method": method, "seed": seed}
-        return self._solve(options | {"solver": solver, "callback": callback})
-
-    @abstractmethod
-    def _solve(self, options: dict[str, Any]) -> FractionalResult: ...
+        ratio = self.ratio()
+        result = solve(
+            ratio,
+            gap=gap,
+            time_limit=time_limit,
+            method=method,
+            seed=seed,
+            solver=solver,
+            callback=callback,
+            mirror=recognised_mirror(ratio),
+        )
+        self.assign(result.x)
+        return result
 
     def to_cvxpy(self) -> "cp.Problem":
-        """The doubly non-negative relaxation. X stands for xx', with x in units that give W a unit diagonal."""
+        """The doubly non-negative relaxation. X stands for xx', with x scaled to give W a unit diagonal."""
         return formats.to_cvxpy(self.ratio())
 
     def to_pyomo(self) -> Any:
-        """The model itself, as the maximum of z'Bz under z'Wz <= 1 in the same units. See `from_pyomo`."""
+        """The problem itself, as the maximum of z'Bz under z'Wz <= 1 on the same scales. See `from_pyomo`."""
         return formats.to_pyomo(self.ratio())
 
     def from_pyomo(self, model: Any) -> Floats:
-        """The x that a solver has left in a model of `to_pyomo`. Nothing checks it."""
+        """The x that a solver has left in a Pyomo model of `to_pyomo`. Nothing checks it."""
         return formats.pyomo_solution(self.ratio(), model)
 
     def write(self, path: PathLike) -> None:
         """Export by suffix: .npz (for `modalopt solve`), .dat-s (the relaxation), .nl, .lp, .gms or .bar."""
-        suffix, ratio = Path(path).suffix, self.ratio()
+        suffix = Path(path).suffix
         check_choice("The file's suffix", suffix, [".npz", ".dat-s", *FORMATS])
         if suffix == ".dat-s":
-            formats.write_sdpa(ratio, path)
+            formats.write_sdpa(self.ratio(), path)
         elif suffix == ".npz":
-            # The format has no free coordinates, so each becomes a difference of two.
-            lift = np.hstack([np.eye(len(ratio.B)), -np.eye(len(ratio.B))[:, ~ratio.signed]])
-            with replacing(path) as scratch:
-                np.savez(
-                    scratch,
-                    B=lift.T @ ratio.B @ lift,
-                    W=lift.T @ ratio.W @ lift,
-                    A=ratio.A @ lift,
-                    G=ratio.G @ lift,
-                )
+            _write_matrices(self.ratio(), path)
         else:
-            write_model(formats.to_pyomo(ratio), path)
+            write_model(self.to_pyomo(), path)
 
-    def _added(self, size: int) -> tuple[Floats, Floats]:
+    def added(self) -> tuple[Floats, Floats]:
         """The equalities and the inequalities from `subject_to`."""
         rows = self.rows()
-        equalities, inequalities = (
-            np.array([row.dense(size) for row in rows if row.equality == kind]).reshape(-1, size)
-            for kind in (True, False)
+        equalities = [row for row in rows if row.equality]
+        inequalities = [row for row in rows if not row.equality]
+        return dense(equalities, self.size), dense(inequalities, self.size)
+
+
+def _write_matrices(ratio: Ratio, path: PathLike) -> None:
+    """The format has no free coordinates, so each becomes a difference of two."""
+    identity = np.eye(len(ratio.B))
+    lift = np.hstack([identity, -identity[:, ~ratio.signed]])
+    with replacing(path) as scratch:
+        np.savez(
+            scratch, B=lift.T @ ratio.B @ lift, W=lift.T @ ratio.W @ lift, A=ratio.A @ lift, G=ratio.G @ lift
         )
-        return equalities, inequalities
 
 
 class FractionalProblem(RatioProblem):
-    """Maximise x'Bx / x'Wx subject to x >= 0, `equalities` x = 0 and `inequalities` x >= 0.
+    """Maximise x'Bx / x'Wx subject to x >= 0 and to linear constraints with no constant term.
 
-    B and W are symmetric and positive semidefinite, of shape (n, n); the constraints have n columns.
+    Parameters
+    ----------
+    B : array-like of shape (n, n)
+        The numerator, symmetric and positive semidefinite.
+    W : array-like of shape (n, n)
+        The denominator, symmetric and positive semidefinite.
+    equalities : array-like of shape (m, n), optional
+        The matrix A of the constraints Ax = 0.
+    inequalities : array-like of shape (m, n), optional
+        The matrix G of the constraints Gx >= 0.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> result = mo.FractionalProblem([[2, -1], [-1, 1]], [[1, 0], [0, 1]]).solve()
+    >>> print(result.status, round(result.value, 6), result.x.round(6))
+    optimal 2.0 [1. 0.]
     """
 
     def __init__(
@@ -121,6 +162,7 @@ class FractionalProblem(RatioProblem):
     ) -> None:
         super().__init__()
         self._B, self._W, self._A, self._G = checked(B, W, equalities, inequalities)
+        self.registry.declare("x", (len(self._B),))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -133,15 +175,10 @@ class FractionalProblem(RatioProblem):
             )
         return cls(arrays["B"], arrays["W"], arrays.get("A"), arrays.get("G"))
 
-    @cached_property
-    def x(self) -> "NamedVariable":
-        from modalopt.problems.linear import NamedVariable
-
-        return NamedVariable((len(self._B),), "x")
-
     @property
-    def variables(self) -> "tuple[cp.Variable, ...]":
-        return (self.x,)
+    def x(self) -> "NamedVariable":
+        """The variable, for constraints."""
+        return self.registry["x"]
 
     def statement(self) -> list[Line]:
         lines = [
@@ -156,12 +193,5 @@ class FractionalProblem(RatioProblem):
         return lines
 
     def ratio(self) -> Ratio:
-        A, G = self._added(len(self._B))
+        A, G = self.added()
         return as_ratio(self._B, self._W, np.vstack([self._A, A]), np.vstack([self._G, G]))
-
-    def _solve(self, options: dict[str, Any]) -> FractionalResult:
-        ratio = self.ratio()
-        result = solve(ratio, **options, mirror=recognised_mirror(ratio))
-        if "x" in vars(self):
-            self.x.value = result.x
-        return result

@@ -1,23 +1,24 @@
 """cvxpy variables whose entries have names, and cvxpy constraints as linear rows."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from scipy import sparse
 
+from modalopt.data.listing import listed
 from modalopt.data.table import UnknownNameError
-from modalopt.problems.base import ROW_SIZES, Line
-from modalopt_solvers.arrays import Floats, Ints
-from modalopt_solvers.checker import wording
+from modalopt.problems.rows import ROW_SIZES, Row
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.tightness import CONSTANT_ROUNDING
 
 
 class ConstraintError(InputError):
+    """A constraint that the problem cannot certify."""
+
     def __init__(self, constraint: object, reason: str) -> None:
         super().__init__(f"The constraint {constraint} cannot be certified: {reason}.")
 
@@ -39,32 +40,38 @@ class NamedVariable(cp.Variable):  # type: ignore[misc, name-defined, unused-ign
             return [self._position(part, names) for part in key]
         if not isinstance(key, str):
             return key
-        if key not in (names or ()):
-            known = ", ".join(map(repr, names[:8])) if names else "positions only"
+        if not names or key not in names:
+            known = listed(names) if names else "positions only"
             raise UnknownNameError(f"{self.name()} has no entry {key!r}. It takes {known}.")
-        return (names or ()).index(key)
-
-
-class Row(NamedTuple):
-    """`coefficients` @ x[`columns`] + `constant` is 0 if `equality`, and at least 0 otherwise.
-
-    x is all the variables one after another, each flattened in C order.
-    """
-
-    columns: Ints
-    coefficients: Floats
-    constant: float
-    equality: bool
-    terms: float
-    """The sum of the sizes of the terms of `constant`, whose rounding it carries."""
-
-    def dense(self, size: int) -> Floats:
-        row = np.zeros(size)
-        row[self.columns] = self.coefficients
-        return row
+        return names.index(key)
 
 
 def linear_rows(constraint: Any, variables: Sequence[Any]) -> Iterator[Row]:
+    """A cvxpy constraint on these variables, as one row for each of its entries."""
+    expression = _expression(constraint, variables)
+    with _at_zero(variables):
+        constants = np.ravel(expression.value, order="F")
+        terms = np.ravel(_magnitude(expression), order="F")
+        slopes = _slopes(expression, variables)
+    if not (np.isfinite(slopes.data).all() and np.isfinite(constants).all()):
+        raise ConstraintError(constraint, "it holds a number that is not finite")
+    sizes = abs(slopes).max(axis=0).data
+    least, most = ROW_SIZES
+    if np.any((sizes < least) | (sizes > most)):
+        raise ConstraintError(
+            constraint, f"its largest coefficient is not from {least:g} to {most:g}; rescale it"
+        )
+
+    equality = isinstance(constraint, cp.constraints.Equality | cp.constraints.Zero)
+    constants = np.where(np.abs(constants) > CONSTANT_ROUNDING * terms, constants, 0)
+    for i, constant in enumerate(constants):
+        entries = slice(slopes.indptr[i], slopes.indptr[i + 1])
+        columns = slopes.indices[entries].astype(np.int64)
+        yield Row(columns, slopes.data[entries], float(constant), equality, float(terms[i]))
+
+
+def _expression(constraint: Any, variables: Sequence[Any]) -> Any:
+    """The affine expression that the constraint keeps at 0, or at least 0."""
     kinds = cp.constraints
     if not isinstance(constraint, kinds.Equality | kinds.Zero | kinds.Inequality | kinds.NonNeg):
         raise ConstraintError(constraint, "write it with ==, <= or >= on the problem's own variables")
@@ -76,36 +83,36 @@ def linear_rows(constraint: Any, variables: Sequence[Any]) -> Iterator[Row]:
         raise ConstraintError(constraint, "it is not linear; state it as linear inequalities")
     if any(parameter.value is None for parameter in expression.parameters()):
         raise ConstraintError(constraint, "one of its parameters has no value; set it first")
+    return expression
 
+
+@contextmanager
+def _at_zero(variables: Sequence[Any]) -> Iterator[None]:
+    """In this block the variables are 0. Afterwards they have their own values again."""
     values = [variable.value for variable in variables]
     try:
         for variable in variables:
             variable.value = np.zeros(variable.shape)
-        constants = np.ravel(expression.value, order="F")
-        terms = np.ravel(_magnitude(expression), order="F")
-        slopes = {variable.id: slope for variable, slope in expression.grad.items()}
+        yield
     finally:
         for variable, value in zip(variables, values, strict=True):
             variable.value = value
+
+
+def _slopes(expression: Any, variables: Sequence[Any]) -> sparse.csc_array:
+    """The gradient, with a row for each entry of x and a column for each entry of the expression."""
+    gradients = {variable.id: gradient for variable, gradient in expression.grad.items()}
     blocks = []
     for variable in variables:
-        slope = slopes.get(variable.id, sparse.csr_array((variable.size, len(constants))))
-        block = sparse.csr_array(slope if sparse.issparse(slope) else np.reshape(slope, (variable.size, -1)))
-        blocks.append(block[np.arange(variable.size).reshape(variable.shape, order="F").ravel()])
-    matrix = sparse.csc_array(sparse.vstack(blocks))
-    matrix.eliminate_zeros()
-    if not (np.isfinite(matrix.data).all() and np.isfinite(constants).all()):
-        raise ConstraintError(constraint, "it holds a number that is not finite")
-    sizes, (least, most) = abs(matrix).max(axis=0).data, ROW_SIZES
-    if np.any((sizes < least) | (sizes > most)):
-        raise ConstraintError(
-            constraint, f"its largest coefficient is not from {least:g} to {most:g}; rescale it"
-        )
-    equality = isinstance(constraint, kinds.Equality | kinds.Zero)
-    constants = np.where(np.abs(constants) > CONSTANT_ROUNDING * terms, constants, 0)
-    for start, stop, constant, size in zip(matrix.indptr, matrix.indptr[1:], constants, terms, strict=False):
-        columns = matrix.indices[start:stop].astype(np.int64)
-        yield Row(columns, matrix.data[start:stop], float(constant), equality, float(size))
+        gradient = gradients.get(variable.id, sparse.csr_array((variable.size, expression.size)))
+        if not sparse.issparse(gradient):
+            gradient = np.reshape(gradient, (variable.size, -1))
+        # cvxpy flattens in Fortran order, and x is in C order.
+        c_order = np.arange(variable.size).reshape(variable.shape, order="F").ravel()
+        blocks.append(sparse.csr_array(gradient)[c_order])
+    slopes = sparse.csc_array(sparse.vstack(blocks))
+    slopes.eliminate_zeros()
+    return slopes
 
 
 def _magnitude(expression: Any) -> Any:
@@ -113,49 +120,3 @@ def _magnitude(expression: Any) -> Any:
     if not isinstance(expression, AffAtom):
         return abs(expression.value)
     return abs(expression.numeric(list(map(_magnitude, expression.args))))
-
-
-def entry_names(variables: Sequence[Any]) -> list[str]:
-    """The name of each entry of x, such as a[height]."""
-    entries = []
-    for variable in variables:
-        known = getattr(variable, "names", [None] * variable.ndim)
-        axes = [
-            names or list(map(str, range(size))) for names, size in zip(known, variable.shape, strict=True)
-        ]
-        for place in product(*axes):
-            entries.append(f"{variable.name()}[{wording.names(place)}]" if place else variable.name())
-    return entries
-
-
-def describe(row: Row, variables: Sequence[NamedVariable]) -> Line:
-    """The row with its entries' names."""
-    starts = np.cumsum([0, *(variable.size for variable in variables)])
-    text = latex = ""
-    for column, coefficient in zip(row.columns[:8], row.coefficients, strict=False):
-        variable = variables[which := int(np.searchsorted(starts, column, side="right")) - 1]
-        place = np.unravel_index(column - starts[which], variable.shape)
-        entry = ", ".join(
-            names[i] if names else str(i) for i, names in zip(place, variable.names, strict=True)
-        )
-        factor = f" {'-' if coefficient < 0 else '+'} " + (
-            "" if abs(coefficient) == 1 else f"{abs(coefficient):g} "
-        )
-        text += f"{factor}{variable.name()}" + (f"[{entry}]" if place else "")
-        latex += rf"{factor}{variable.name()}_{{\text{{{_latex_text(entry)}}}}}"
-    tail, right = " + ..." * (len(row.columns) > 8), f"{0 - row.constant:g}"
-    text, latex = (side.removeprefix(" + ").strip() or "0" for side in (text, latex))
-    relation = ("=", "=") if row.equality else (">=", r"\ge")
-    return Line(f"{text}{tail} {relation[0]} {right}", f"{latex}{tail} {relation[1]} {right}")
-
-
-def _latex_text(text: str) -> str:
-    """Inside \\text{}. Jupyter's MathJax reads no escapes there, so special characters are set as mathematics."""
-    special = {c: "\\" + c for c in "#$%&_{}"} | {
-        "\\": r"\backslash",
-        "^": r"\hat{}",
-        "~": r"\sim",
-        "<": r"\lt",
-        ">": r"\gt",
-    }
-    return "".join(rf"}}{special[c]}\text{{" if c in special else c for c in text)

@@ -1,16 +1,17 @@
-"""What the models that reduce to a convex QP share."""
+"""What the problems that reduce to a convex QP share."""
 
-import sys
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
-from modalopt.problems.base import Problem, read_rows
+from modalopt.problems.base import Problem, with_account
+from modalopt.problems.rows import dense, read_rows
+from modalopt.problems.wording import entry_names
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints, as_count
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check, wording
@@ -24,9 +25,14 @@ from modalopt_solvers.tightness import Constraints, as_meant
 if TYPE_CHECKING:
     import cvxpy as cp
 
+Interpreted = TypeVar("Interpreted", bound=QuadraticResult)
+
+NEAR_HALF_ROOT = 0.7
+"""About 1 / sqrt(2). It makes a size round to the nearest power of two, and not to the next."""
+
 
 class Added(NamedTuple):
-    """The constraints from `subject_to`, on the entries of all the model's cvxpy variables."""
+    """The constraints from `subject_to`, on the entries of all the problem's cvxpy variables."""
 
     rows: Floats
     constants: Floats
@@ -34,9 +40,14 @@ class Added(NamedTuple):
 
     @classmethod
     def read(cls, arrays: Mapping[str, Array], size: int) -> Self:
+        """From a certificate's arrays."""
         rows = read_rows(arrays, "model_rows", size)
         equality = read(arrays, "model_equality", len(rows), dtype=np.bool_)
         return cls(rows, read(arrays, "model_constants", len(rows)), equality)
+
+    def arrays(self) -> dict[str, Array]:
+        """As a certificate stores them."""
+        return {"model_rows": self.rows, "model_constants": self.constants, "model_equality": self.equality}
 
     def stated(self, entries: wording.Entries) -> list[str]:
         """One line for each constraint, on the entries of these names."""
@@ -50,10 +61,18 @@ class Added(NamedTuple):
         """The entries that some constraint mentions."""
         return np.unique(self.rows.nonzero()[1])
 
+    def constants_at(self, offsets: Floats) -> Floats:
+        """The constants once the entries are measured from `offsets`, each with a single rounding."""
+        constants = []
+        for row, constant in zip(self.rows, self.constants, strict=True):
+            shift = sum(Fraction(row[i]) * Fraction(offsets[i]) for i in np.flatnonzero(row))
+            constants.append(float(Fraction(constant) + shift))
+        return np.array(constants, float)
+
 
 @dataclass(frozen=True, eq=False)
 class Formulation:
-    """A model as a QP in coordinates x of size near 1. Its cvxpy variables are `readout` x + `offsets`."""
+    """A problem as a QP in coordinates x of size near 1. Its cvxpy variables are `readout` x + `offsets`."""
 
     problem: Quadratic
     readout: sparse.csr_array
@@ -61,38 +80,57 @@ class Formulation:
     inward: tuple[Floats, Floats] | None = field(default=None, kw_only=True)
     """As in `modalopt_solvers.convex.quadratic.solve`."""
 
+    def entries(self, x: Floats) -> Floats:
+        """Those of the cvxpy variables, at a point of the QP."""
+        entries: Floats = self.readout @ x + self.offsets
+        return entries
+
     def constrained(self, added: Added) -> "Formulation":
         """With a further coordinate for each entry in use, so that the user's coefficients stay exact."""
-        own, used, count = self.problem, added.used, len(added.used)
-        units = power_of_two(abs(self.readout[used]).sum(axis=1))
-        definitions = sparse.diags_array(1 / units) @ self.readout[used]
-        given = added.rows[:, used] * units
-        sizes = power_of_two(np.abs(given).max(axis=1, initial=0))
-        constants = [
-            float(Fraction(b) + sum(Fraction(row[i]) * Fraction(self.offsets[i]) for i in row.nonzero()[0]))
-            for row, b in zip(added.rows, added.constants, strict=True)
-        ]
+        own, used = self.problem, added.used
+        count = len(used)
 
         def widened(matrix: sparse.csr_array) -> sparse.csr_array:
             return sparse.hstack([matrix, sparse.csr_array((matrix.shape[0], count))], format="csr")
 
-        new = [[definitions, -sparse.eye_array(count)], [None, sparse.csr_array(given / sizes[:, None])]]
+        # Variables: each new coordinate is an entry in use, less its offset and over its scale.
+        scales = power_of_two(abs(self.readout[used]).sum(axis=1))
+        definitions = sparse.diags_array(1 / scales) @ self.readout[used]
+
+        # Constraints: the problem's own, the definitions, and the user's at a size near 1.
+        given = added.rows[:, used] * scales
+        sizes = power_of_two(np.abs(given).max(axis=1, initial=0))
+        new_rows = sparse.block_array(
+            [[definitions, -sparse.eye_array(count)], [None, sparse.csr_array(given / sizes[:, None])]]
+        )
         feasible = Polyhedron(
-            sparse.vstack([widened(own.feasible.rows), sparse.block_array(new)], format="csr"),
-            np.r_[own.feasible.constants, np.zeros(count), constants / sizes],
-            np.r_[own.feasible.equality, np.ones(count, bool), added.equality],
+            rows=sparse.vstack([widened(own.feasible.rows), new_rows], format="csr"),
+            constants=np.r_[
+                own.feasible.constants, np.zeros(count), added.constants_at(self.offsets) / sizes
+            ],
+            equality=np.r_[own.feasible.equality, np.ones(count, bool), added.equality],
         )
-        diagonal, centre = np.pad(own.diagonal, (0, count)), np.r_[own.centre, definitions @ own.centre]
-        problem = Quadratic(own.constant, diagonal, centre, widened(own.factor), own.target, feasible)
-        inward = self.inward and (
-            np.pad(self.inward[0], (0, count)),
-            np.pad(self.inward[1], (0, count + len(sizes))),
+
+        problem = Quadratic(
+            constant=own.constant,
+            diagonal=np.pad(own.diagonal, (0, count)),
+            centre=np.r_[own.centre, definitions @ own.centre],
+            factor=widened(own.factor),
+            target=own.target,
+            feasible=feasible,
         )
+        inward = None
+        if self.inward is not None:
+            step, multipliers = self.inward
+            inward = np.pad(step, (0, count)), np.pad(multipliers, (0, new_rows.shape[0]))
         return Formulation(problem, widened(self.readout), self.offsets, inward=inward)
 
 
-class QuadraticProblem(Problem):
-    """A model that gives its QP in `formulate`. Any linear constraint on its variables can be certified."""
+class QuadraticProblem(Problem, Generic[Interpreted]):
+    """A problem that gives its QP in `formulate`. Any linear constraint on its variables can be certified.
+
+    The type parameter is the class of result that `interpret`, and so `solve`, returns.
+    """
 
     @abstractmethod
     def formulate(self, added: Added, whole: bool) -> Formulation:
@@ -100,17 +138,15 @@ class QuadraticProblem(Problem):
 
     @abstractmethod
     def account(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        """The certificate's notes, and the arrays from which the model is made again on the data."""
+        """The certificate's notes, and the arrays from which the problem is made again on the data."""
 
-    def interpret(self, result: QuadraticResult, formulation: Formulation) -> QuadraticResult:
-        """The result in the model's own terms. By default its `x` holds the entries of the variables."""
-        return (
-            result
-            if result.x is None
-            else replace(result, x=formulation.readout @ result.x + formulation.offsets)
-        )
+    def interpret(self, result: QuadraticResult, formulation: Formulation) -> Interpreted:
+        """The result in the problem's own terms. By default its `x` holds the entries of the variables."""
+        if result.x is not None:
+            result = replace(result, x=formulation.entries(result.x))
+        return cast(Interpreted, result)
 
-    def solve(  # type: ignore[override]
+    def solve(
         self,
         *,
         gap: float = 1e-6,
@@ -118,33 +154,44 @@ class QuadraticProblem(Problem):
         method: str = "auto",
         seed: int = 0,
         callback: Callback | None = None,
-    ) -> QuadraticResult:
-        """Find the minimum and prove it to the relative `gap`, within `time_limit` seconds.
+    ) -> Interpreted:
+        """Find the minimum, and prove it.
 
-        The `method` "cvxpy" skips the closed form. Nothing is random, so `seed` has no effect.
+        Parameters
+        ----------
+        gap : float, default 1e-6
+            The relative gap between value and bound within which the status is `optimal`.
+        time_limit : float or None, default 60
+            In seconds. At the limit, the best solution and bound so far are returned.
+        method : {"auto", "cvxpy"}, default "auto"
+            "auto" takes the closed form if that satisfies the constraints. "cvxpy" always calls a solver.
+        seed : int, default 0
+            It has no effect, since nothing is random.
+        callback : callable, optional
+            Called with a `Progress` at each improvement of the value or the bound.
+
+        Returns
+        -------
+        QuadraticResult
+            Of the problem's own subclass, with the solution, the bound and the certificate.
         """
-        clock, added = Clock(gap, time_limit, callback), self.added()
+        clock = Clock(gap, time_limit, callback)
         as_count(seed, "seed", 0)
-        formulation = self.formulate(added, method == "cvxpy")
-        full = formulation.constrained(added)
-        result = solve(full.problem, clock, method, full.inward)
+        added = self.added()
+        whole = method == "cvxpy"
+        formulation = self.formulate(added, whole)
+        constrained = formulation.constrained(added)
+        solved = solve(constrained.problem, clock, method, constrained.inward)
+
         notes, arrays = self.account()
-        arrays |= {f"model_{name}": array for name, array in added._asdict().items()}
-        certificate = replace(
-            result.certificate,
-            arrays={**result.certificate.arrays, **arrays},
-            notes=notes | {"whole": method == "cvxpy"},
-        )
-        x = None if result.x is None else result.x[: len(formulation.problem.centre)]
-        result = self.interpret(replace(result, certificate=certificate, x=x), formulation)
-        if result.x is not None and "cvxpy" in sys.modules:  # Without it, no variable has been made.
-            ends = np.cumsum([variable.size for variable in self.variables])
-            for variable, values in zip(self.variables, np.split(result.x, ends[:-1]), strict=True):
-                variable.value = values.reshape(variable.shape)
+        certificate = with_account(solved.certificate, notes | {"whole": whole}, arrays | added.arrays())
+        x = None if solved.x is None else solved.x[: len(formulation.problem.centre)]
+        result = self.interpret(replace(solved, certificate=certificate, x=x), formulation)
+        self.assign(result.x)
         return replace(result, seconds=clock.elapsed)
 
     def to_cvxpy(self) -> "cp.Problem":
-        """The QP in scaled coordinates. Its solution also gives this model's variables their values."""
+        """The QP in scaled coordinates. Its solution also gives this problem's variables their values."""
         import cvxpy as cp
 
         from modalopt_solvers.convex.interior import model
@@ -155,29 +202,28 @@ class QuadraticProblem(Problem):
         link = entries == formulation.readout @ own.variables()[0] + formulation.offsets
         return cp.Problem(own.objective, [*own.constraints, link, *self.constraints])
 
-    @property
-    def size(self) -> int:
-        """The number of entries in `variables`."""
-        return sum(variable.size for variable in self.variables)
-
     def implied(self) -> tuple[Bools, Ints]:
-        """What the model itself says of the entries of `variables`: which are at least 0, and pairs of
-        which the first is at most the second."""
+        """What the problem itself says of the entries of `variables`.
+
+        That is which are at least 0, and pairs of which the first is at most the second.
+        """
         return np.zeros(self.size, bool), np.zeros((0, 2), np.int64)
 
     def added(self) -> Added:
         """The constraints from `subject_to`, with those that are tight up to rounding as equalities."""
-        rows, size = self.rows(), self.size
+        rows = self.rows()
         given = Constraints(
-            np.array([row.dense(size) for row in rows]).reshape(-1, size),
+            dense(rows, self.size),
             np.array([row.constant for row in rows], float),
             np.array([row.equality for row in rows], bool),
         )
-        terms = np.array([row.terms for row in rows])
-        return Added(*as_meant(given, *self.implied(), terms)) if rows else Added(*given)
+        if rows:
+            terms = np.array([row.terms for row in rows])
+            given = as_meant(given, *self.implied(), terms)
+        return Added(*given)
 
     def reproved(self, certificate: Certificate, exact: bool) -> tuple[Verdict, Formulation, Floats | None]:
-        """Run a certificate's proof on the QP that this model's data and the certificate's constraints give.
+        """Run a certificate's proof on the QP that this problem's data and the certificate's constraints give.
 
         Also returns that QP without the constraints and, for a valid claim, the point of it that has the value.
         """
@@ -190,22 +236,18 @@ class QuadraticProblem(Problem):
 
     def recheck(self, certificate: Certificate, exact: bool, claim: str) -> Verdict:
         """The verdict of `reproved`, which states the problem as `claim` and the constraints by name."""
-        from modalopt.problems.linear import entry_names
-
         verdict, formulation, x = self.reproved(certificate, exact)
         if not verdict.valid:
             return verdict
         entries = entry_names(self.variables)
         constraints = Added.read(certificate.arrays, self.size).stated(entries)
-        values = [] if x is None else (formulation.readout @ x + formulation.offsets).tolist()
-        return replace(
-            verdict,
-            claim="\n".join([claim, *constraints, "from the certificate: the constraints"]),
-            solution=dict(zip(entries, values, strict=False)),
-        )
+        solution = {} if x is None else dict(zip(entries, formulation.entries(x).tolist(), strict=True))
+        lines = [claim, *constraints, "from the certificate: the constraints"]
+        return replace(verdict, claim="\n".join(lines), solution=solution)
 
 
 def power_of_two(sizes: Floats) -> Floats:
-    """Exact units for numbers of these sizes: within a factor of 2 of them, and 1 for 0."""
-    units: Floats = np.ldexp(1.0, np.frexp(sizes * 0.7)[1])
-    return units
+    """Scales that divide numbers of these sizes exactly: within a factor of 2 of them, and 1 for 0."""
+    _, exponents = np.frexp(sizes * NEAR_HALF_ROOT)
+    scales: Floats = np.ldexp(1.0, exponents)
+    return scales

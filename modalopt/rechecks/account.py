@@ -1,4 +1,4 @@
-"""What a certificate says of its problem, and the steps that all models share in checking that."""
+"""What a certificate says of its problem, and the steps that all features share in checking that."""
 
 import json
 from abc import ABC, abstractmethod
@@ -32,9 +32,13 @@ class Strictness(NamedTuple):
 
 
 class Account(ABC):
+    """What one certificate says of its problem, and the check of that."""
+
     def __init__(self, certificate: Certificate, strictness: Strictness) -> None:
-        self.certificate, self.strictness = certificate, strictness
-        self.notes, self.arrays = certificate.notes, certificate.arrays
+        self.certificate = certificate
+        self.strictness = strictness
+        self.notes = certificate.notes
+        self.arrays = certificate.arrays
 
     @abstractmethod
     def against(self, table: ModalTable, labels: Any) -> Verdict:
@@ -64,7 +68,7 @@ class Account(ABC):
 
 
 class Matrices(Account):
-    """A certificate of no model that we know."""
+    """A certificate of no problem that we know."""
 
     def against(self, table: ModalTable, labels: Any) -> Verdict:
         reason = "the proof is about matrices that were not built from a table by a known model"
@@ -72,7 +76,7 @@ class Matrices(Account):
 
 
 class Registered(Account):
-    """A certificate of a user's own model."""
+    """A certificate of a user's own problem."""
 
     def __init__(self, certificate: Certificate, strictness: Strictness, recheck: Recheck) -> None:
         super().__init__(certificate, strictness)
@@ -86,11 +90,11 @@ class Registered(Account):
         return self.judged(verdict, ON_DATA)
 
 
-class ModelAccount(Account):
-    """A certificate of one of our models. A subclass validates its notes and arrays when it is made."""
+class ProblemAccount(Account):
+    """A certificate of one of our problems. A subclass validates its notes and arrays when it is made."""
 
     kind: ClassVar[str]
-    """The kind of claim that the model makes."""
+    """The kind of claim that the problem makes."""
 
     def __init__(self, certificate: Certificate, strictness: Strictness) -> None:
         super().__init__(certificate, strictness)
@@ -115,8 +119,8 @@ class ModelAccount(Account):
         return replace(verdict, claim="\n".join(lines))
 
 
-class UnitAccount(ModelAccount):
-    """A model whose certificate has entries for single units, and so names them."""
+class UnitAccount(ProblemAccount):
+    """A problem whose certificate has entries for single units, and so names them."""
 
     def __init__(self, certificate: Certificate, strictness: Strictness) -> None:
         super().__init__(certificate, strictness)
@@ -142,18 +146,20 @@ class UnitAccount(ModelAccount):
         if not self.holds_table:
             return super().alone()
         table = read_table(self.arrays, self.units, self.variables)
-        source = (
-            f"from the certificate: the cells ({wording.fingerprint(self.roster(), *cell_arrays(table))})"
-        )
-        return self._on(table, None, source, ON_OWN_TABLE)
+        fingerprint = wording.fingerprint(self.roster(), *cell_arrays(table))
+        return self._on(table, None, f"from the certificate: the cells ({fingerprint})", ON_OWN_TABLE)
 
     def against(self, table: ModalTable, labels: Any) -> Verdict:
         given = None if labels is None else self.comparand(labels, table)
-        if not self.holds_table and not (stored := self.stored()).valid:
-            return stored
+        if not self.holds_table:
+            stored = self.stored()
+            if not stored.valid:
+                return stored
         data, rows = self.arranged(table)
         self.units = data.units
-        return self._on(data, None if given is None else given[rows], "from the data: the cells", ON_DATA)
+        if given is not None:
+            given = given[rows]
+        return self._on(data, given, "from the data: the cells", ON_DATA)
 
     def arranged(self, table: ModalTable) -> tuple[ModalTable, Ints]:
         """The table in the certificate's order, and those rows. Units that are only numbered go by position."""

@@ -1,4 +1,4 @@
-"""The reading of a certificate's untrusted notes, and of the arrays that describe its model."""
+"""The reading of a certificate's untrusted notes, and of the arrays that describe its problem."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from modalopt_solvers.errors import InputError
 
 @contextmanager
 def distrusting() -> Iterator[None]:
-    """In this block, input that a model refuses is the certificate's fault, and not the user's."""
+    """In this block, input that a problem refuses is the certificate's fault, and not the user's."""
     try:
         yield
     except InputError as error:

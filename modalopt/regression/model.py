@@ -18,6 +18,7 @@ from modalopt.fitted.model import (
     restore_variables,
 )
 from modalopt.geometry.scatter import score
+from modalopt.problems.scores import named_coefficients
 from modalopt_solvers.arrays import Floats
 
 
@@ -72,11 +73,7 @@ class Regression(FittedModel):
 
     def coefficients(self) -> dict[str, Any]:
         """`a` and `b` by the predictors' names, and `intercept`."""
-        return {
-            "a": dict(zip(self.variables, self.a.tolist(), strict=True)),
-            "b": dict(zip(self.variables, self.b.tolist(), strict=True)),
-            "intercept": self.intercept,
-        }
+        return {**named_coefficients(np.r_[self.a, self.b], self.variables), "intercept": self.intercept}
 
     def predict(self, table: object, *, allow_points: bool = False) -> ModalTable:
         """Predict each unit's distribution of the response.

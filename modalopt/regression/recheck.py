@@ -7,10 +7,17 @@ variable of the table is in the certificate too.
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from modalopt.data.table import ModalTable
+from modalopt.geometry.scatter import cell_means
 from modalopt.problems.quadratic import Added
+from modalopt.problems.wording import coefficient_names
 from modalopt.rechecks.account import Strictness, UnitAccount, cell_arrays, rounding_remark
+from modalopt.rechecks.fitted import ROUNDING, SAME, Confirming, certified_coefficients, variable_ranges
 from modalopt.rechecks.notes import as_names, read_table
+from modalopt.regression.factors import Factors
+from modalopt.regression.model import Regression
 from modalopt.regression.problem import RegressionProblem
 from modalopt.regression.response import response_table, split_response
 from modalopt_solvers.certificate import Certificate
@@ -18,8 +25,9 @@ from modalopt_solvers.checker import Verdict, wording
 from modalopt_solvers.checker.tree import demand
 
 
-class RegressionAccount(UnitAccount):
+class RegressionAccount(UnitAccount, Confirming[Regression]):
     kind = "quadratic"
+    model_class = Regression
 
     def __init__(self, certificate: Certificate, strictness: Strictness) -> None:
         super().__init__(certificate, strictness)
@@ -28,20 +36,23 @@ class RegressionAccount(UnitAccount):
         """The response, if the certificate holds it."""
         self.total = 0.0
         """The responses' summed squared distances to their overall mean, once they have been rechecked."""
-        self.predictors = self.variables
         if "lower" in self.arrays:
             self.own = read_table(self.arrays, self.units, (self.response,))
         else:
             demand(self.response in self.variables, "the response is not among the variables")
-            self.predictors = tuple(name for name in self.variables if name != self.response)
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        if self.own is not None:
+            return self.variables
+        return tuple(name for name in self.variables if name != self.response)
 
     def statement(self) -> list[str]:
         response = wording.name(self.response)
         if self.own is not None:
             cells = wording.fingerprint(self.roster(), *cell_arrays(self.own))
             response = f"{response}, which is held apart from the table ({cells}),"
-        entries = [f"{side}[{wording.name(name)}]" for side in "ab" for name in self.predictors]
-        entries.append("intercept")
+        entries = [*coefficient_names(self.predictors), "intercept"]
         return [
             f"regression of {response} on {wording.names(self.predictors)}",
             f"on {wording.counted(len(self.units), 'unit')}",
@@ -53,9 +64,8 @@ class RegressionAccount(UnitAccount):
         return response_table(labels, table)
 
     def recheck(self, table: ModalTable, given: ModalTable | None) -> Verdict:
-        problem = RegressionProblem(
-            table, self.response if self.own is None else replace(self.own, units=table.units)
-        )
+        response = self.response if self.own is None else replace(self.own, units=table.units)
+        problem = RegressionProblem(table, response)
         if problem.table.variables != self.predictors:
             return Verdict(False, reason="the response is one of the predictors")
         demand(
@@ -65,7 +75,7 @@ class RegressionAccount(UnitAccount):
             given is None or self.own is None or split_response(table, given)[0].variables == self.predictors,
             "the given response is one of the proof's predictors",
         )
-        self.total = problem.total
+        self.total = problem.factors.total
         verdict, formulation, x = problem.reproved(self.certificate, self.strictness.exact)
         if not verdict.valid:
             return verdict
@@ -82,5 +92,27 @@ class RegressionAccount(UnitAccount):
         if x is not None:
             model = problem.fitted(x, formulation)
             solution = model.coefficients()
-            lines += rounding_remark(problem.magnified_rounding(model))
+            lines += rounding_remark(_magnified_rounding(model, problem.factors))
         return replace(verdict, claim="\n".join(lines), solution=solution, supplied=supplied)
+
+    def confirm(self, model: Regression, verdict: Verdict, table: ModalTable, labels: Any) -> None:
+        demand(model.response == self.response, "the model has another response")
+        x = certified_coefficients(verdict)
+        a, b = np.split(x, 2)
+        means = cell_means(table).mean(axis=0)
+        ranges = np.tile(variable_ranges(table), 2)
+
+        # The fits are compared at the predictors' means, since an intercept far from the data has few digits.
+        at_means = verdict.solution["intercept"] + (a - b) @ means
+        own_at_means = model.baseline + (model.a - model.b) @ (means - model.centres)
+        difference = np.abs(np.r_[model.a, model.b] - x) @ ranges + abs(own_at_means - at_means)
+        spread = np.sqrt(self.total / len(table))
+        terms = x @ (ranges + np.tile(np.abs(means), 2)) + abs(at_means)
+        demand(difference <= SAME * spread + ROUNDING * terms, "the model has other coefficients")
+
+
+def _magnified_rounding(model: Regression, factors: Factors) -> float:
+    """How far the rounding in the predictors can move the fit, as a share of the responses' spread."""
+    if not factors.total:
+        return 0.0
+    return float((model.a + model.b) @ factors.noise[:-1] / np.sqrt(factors.total))

@@ -8,7 +8,8 @@ import numpy as np
 import modalopt as mo
 from guards import arguments, forgery, malformed
 from modalopt.discriminant.basis import Basis, chosen_basis, in_basis
-from modalopt.discriminant.coordinates import Classes, Coordinates
+from modalopt.discriminant.classes import Classes
+from modalopt.discriminant.coordinates import Coordinates
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.ratio.solve import solve
 

@@ -9,8 +9,8 @@ import pandas as pd
 import modalopt as mo
 from forgeries.rechecks_discriminant import LABELS, TABLE
 from guards import arguments, forgery, malformed
-from modalopt.discriminant.coordinates import Classes
-from modalopt.discriminant.fitting import function_of
+from modalopt.discriminant.classes import Classes
+from modalopt.discriminant.model import Function
 
 
 @cache
@@ -38,7 +38,7 @@ def other_clusters(**changes):
 
 def refitted(x, centre):
     """A function that is consistent in itself."""
-    return (function_of(Classes(TABLE, LABELS), [[0], [1], [2]], x, False, centre),)
+    return (Function.of(Classes(TABLE, LABELS), [[0], [1], [2]], x, False, centre),)
 
 
 @malformed

@@ -47,7 +47,7 @@ def test_damage_is_rejected_or_changes_no_figure(model):
 
 
 def test_only_registered_models_are_rechecked(monkeypatch):
-    monkeypatch.setattr(verification, "MODELS", dict(verification.MODELS))
+    monkeypatch.setattr(verification, "REGISTERED", dict(verification.REGISTERED))
     certificate = barycenter().solve().certificate
     renamed = replace(certificate, notes={**certificate.notes, "model": "modalopt.barycenters.problem"})
     assert "known model" in mo.verify(renamed, TABLE).reason

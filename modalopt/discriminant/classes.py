@@ -1,0 +1,107 @@
+"""A table's classes, and the scatter between and within them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from modalopt.data.table import ModalTable
+from modalopt.geometry.scatter import ClassMoments
+from modalopt.problems.scores import Rounding
+from modalopt_solvers.arrays import EPS, Bools, Floats, Ints
+from modalopt_solvers.ratio.inputs import check_size
+
+Groups = Sequence[Sequence[int]]
+"""The sets of class codes that a function tells apart."""
+
+EVEN, ODD = 0, 1
+"""The blocks of a scatter: those of the even parts of the quantile functions, and of their odd parts."""
+
+PLAINLY_APART = 1e4
+"""Classes plainly differ in a part if its scatter between them is this many times that of its rounding."""
+BASIS_ROUNDING = 16 * EPS**2
+"""The scatter of the rounding in a column of a basis, which has a norm of 1."""
+
+
+class Classes:
+    """A table with class codes, and the moments that all its discriminant problems share."""
+
+    def __init__(self, table: ModalTable, codes: Ints) -> None:
+        check_size(2 * table.shape[1])
+        self.table = table
+        self.codes = codes
+
+    @cached_property
+    def moments(self) -> ClassMoments:
+        return ClassMoments(self.table, self.codes)
+
+    @cached_property
+    def rounding(self) -> Rounding:
+        return Rounding.of(self.table.columns)
+
+    def rows(self, groups: Groups) -> Ints:
+        """The units that are in one of the groups."""
+        return np.flatnonzero(np.isin(self.codes, np.concatenate(groups)))
+
+    def scatter(self, groups: Groups) -> "Scatter":
+        """Between and within the groups."""
+        floor = self.rounding.squares(len(self.rows(groups)))
+        return Scatter(*self.moments.scatter(groups)).denoised(floor)
+
+    def scatter_in_basis(self, groups: Groups, variables: Ints, points: Floats) -> "Scatter":
+        """The same with the columns of `points`, one row for each unit of the groups, in the place of `variables`."""
+        rows = self.rows(groups)
+        table = self.table.select(rows)
+        columns = list(table.columns)
+        floor = self.rounding.squares(len(rows))
+        if len(variables):
+            for j, column in zip(variables, ModalTable.from_points(points).columns, strict=True):
+                columns[j] = column
+            floor[variables] = BASIS_ROUNDING
+        group_of_unit = np.argmax([np.isin(self.codes[rows], group) for group in groups], axis=0)
+        moments = ClassMoments(replace(table, columns=tuple(columns)), group_of_unit)
+        return Scatter(*moments.scatter()).denoised(floor)
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """Each matrix has the shape (2, p, p): the `EVEN` block and the `ODD` one."""
+
+    between: Floats
+    within: Floats
+
+    @property
+    def within_squares(self) -> Floats:
+        """The diagonals of `within`, (2, p)."""
+        return _diagonals(self.within)
+
+    @property
+    def total_squares(self) -> Floats:
+        """The diagonals of the total scatter, (2, p)."""
+        return _diagonals(self.between) + _diagonals(self.within)
+
+    def denoised(self, floor: Floats) -> Self:
+        """With exact zeros for the parts that are constant throughout, or within classes that plainly differ."""
+        constant = self.total_squares <= floor
+        separating = (self.within_squares <= floor) & (_diagonals(self.between) > PLAINLY_APART * floor)
+        between = _cleared(self.between, constant)
+        within = _cleared(self.within, constant | separating)
+        return replace(self, between=between, within=within)
+
+    def with_even_blocks(self, other: "Scatter") -> Self:
+        between = np.stack([other.between[EVEN], self.between[ODD]])
+        within = np.stack([other.within[EVEN], self.within[ODD]])
+        return replace(self, between=between, within=within)
+
+
+def _diagonals(blocks: Floats) -> Floats:
+    return blocks.diagonal(axis1=1, axis2=2)
+
+
+def _cleared(blocks: Floats, parts: Bools) -> Floats:
+    """With zeros in the rows and columns of these parts."""
+    if not parts.any():
+        return blocks
+    return np.where(parts[:, None, :] | parts[:, :, None], 0, blocks)

@@ -1,0 +1,88 @@
+"""Confirm that a classifier is made of the certified discriminant functions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from modalopt.data.points import is_points
+from modalopt.discriminant.classes import Classes, Groups
+from modalopt.discriminant.model import Classifier, Function, useful_count
+from modalopt.geometry.prototypes import paired_squares
+from modalopt.geometry.scatter import cell_means
+from modalopt.rechecks.fitted import ROUNDING, SAME, certified_coefficients, variable_ranges
+from modalopt_solvers.arrays import Floats
+from modalopt_solvers.checker import Verdict
+from modalopt_solvers.checker.tree import demand
+from modalopt_solvers.result import Status
+
+MOST_RESCALING = 0.01
+"""However much a score's terms cancel, its size may differ by no more than this share."""
+
+
+class Proved(NamedTuple):
+    """One certified function."""
+
+    groups: Groups
+    verdict: Verdict
+
+
+def confirm_classifier(
+    model: Classifier,
+    strategy: str | None,
+    proved: Sequence[Proved],
+    names: tuple[str, ...],
+    classes: Classes,
+) -> None:
+    """`strategy` is the one that the `proved` functions make up, if any, and `names` are the certified classes."""
+    if strategy == "cldf":
+        proved = proved[: useful_count([function.verdict.value for function in proved])]
+    # One function over all classes is the strategy "single", or the first of consecutive ones.
+    own_strategy = "cldf" if model.strategy == "single" else model.strategy
+    demand(
+        own_strategy == strategy and len(model.functions) == len(proved),
+        "the model's functions are not those of the certificate",
+    )
+    demand(tuple(map(str, model.classes)) == names, "the model has other classes")
+    ranges = variable_ranges(classes.table)
+    means = cell_means(classes.table).mean(axis=0)
+    demand(
+        np.abs(model.centre - means) <= SAME * ranges + ROUNDING * np.abs(means),
+        "the model has another centre",
+    )
+
+    for number, (function, (groups, verdict)) in enumerate(zip(model.functions, proved, strict=True), 1):
+        root_count = np.sqrt(len(classes.rows(groups)))
+        x = np.r_[function.a, function.b] / root_count
+        demand(
+            _same_coefficients(x, certified_coefficients(verdict), np.tile(ranges, 2) * root_count),
+            f"the model's function {number} has other coefficients",
+        )
+        certified = Function.of(classes, groups, x, verdict.status == Status.UNBOUNDED, model.centre)
+        terms = float((function.a + function.b) @ ranges)
+        points_agree = is_points([certified.barycenters]) or not model.fitted_on_points
+        demand(
+            _same_classes(function, certified, terms) and points_agree,
+            f"the model's function {number} has other class barycenters",
+        )
+
+
+def _same_coefficients(own: Floats, certified: Floats, sizes: Floats) -> bool:
+    """For coefficients that give a score of size 1, on terms of these `sizes`.
+
+    Where the terms cancel, the size of the score is known to few digits, so that common factor is fitted first.
+    """
+    own = own * sizes
+    certified = certified * sizes
+    terms = certified.sum()
+    factor = own @ certified / (certified @ certified)
+    same_factor = abs(factor - 1) <= SAME + min(ROUNDING * terms**2, MOST_RESCALING)
+    same_direction = np.abs(own - factor * certified).sum() <= SAME + ROUNDING * terms
+    return bool(same_factor and same_direction)
+
+
+def _same_classes(own: Function, certified: Function, terms: float) -> bool:
+    if own.importance != certified.importance or not np.array_equal(own.groups, certified.groups):
+        return False
+    furthest = np.sqrt(paired_squares(own.barycenters, certified.barycenters).max())
+    return bool(furthest <= SAME + ROUNDING * terms)

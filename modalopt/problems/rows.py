@@ -1,0 +1,43 @@
+"""Linear constraints as rows of numbers, which need no cvxpy."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.checker.tree import Arrays, demand, read
+
+ROW_SIZES = (1e-100, 1e100)
+"""The range of a constraint's largest coefficient, within which the problems' scaling is exact."""
+
+
+class Row(NamedTuple):
+    """`coefficients` @ x[`columns`] + `constant` is 0 if `equality`, and at least 0 otherwise.
+
+    x is all the variables one after another, each flattened in C order.
+    """
+
+    columns: Ints
+    coefficients: Floats
+    constant: float
+    equality: bool
+    terms: float
+    """The sum of the sizes of the terms of `constant`, whose rounding it carries."""
+
+
+def dense(rows: Sequence[Row], size: int) -> Floats:
+    """The rows' coefficients as a matrix with `size` columns."""
+    matrix = np.zeros((len(rows), size))
+    for position, row in enumerate(rows):
+        matrix[position, row.columns] = row.coefficients
+    return matrix
+
+
+def read_rows(arrays: Arrays, name: str, columns: int) -> Floats:
+    """A certificate's coefficients of constraints, of a size that scaling can neither overflow nor round away."""
+    rows = read(arrays, name, None, columns)
+    sizes = np.abs(rows).max(axis=1)
+    least, most = ROW_SIZES
+    demand((sizes == 0) | ((least <= sizes) & (sizes <= most)), f"a constraint in {name} is out of range")
+    return rows
