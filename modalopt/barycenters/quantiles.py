@@ -229,7 +229,7 @@ class QuantileProblem(QuadraticProblem[Interpreted]):
 
 def _summary_values(cell: Column, levels: Floats) -> Floats:
     """In the order of `summaries`."""
-    quantiles = Distribution(cell).quantile(levels) if len(levels) else []
+    quantiles = Distribution(cell).quantile(levels) if len(levels) else np.zeros(0)
     return np.concatenate([cell.means(), cell.lower[:1], cell.upper[-1:], quantiles])
 
 

@@ -32,22 +32,44 @@ class WassersteinDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     Parameters
     ----------
-    strategy : for several classes, "ovo" (a function per pair), "ova" (one per class), "cldf" (consecutive
-        uncorrelated functions) or "single".
-    ridge : as in `DiscriminantProblem`, or "cv" to choose it by cross-validation.
-    gap, time_limit, method : the options of each solve.
-    random_state : the seed of the solves, the folds and the breaking of ties.
-    n_jobs : the workers for independent solves.
-    allow_points : let a model that was fitted on distributions predict for a table of single numbers.
+    strategy : {"ovo", "ova", "cldf", "single"}, default "ovo"
+        For several classes: a function per pair, one per class, consecutive uncorrelated ones, or one for all.
+    ridge : float or "cv", default 0
+        The ridge of `DiscriminantProblem`. "cv" chooses it by cross-validation.
+    gap : float, default 1e-6
+        The relative gap to which each solve is proved.
+    time_limit : float or None, default 60
+        The limit of each solve, in seconds.
+    method : str, default "auto"
+        How each bound is sought, as in `DiscriminantProblem.solve`.
+    random_state : int, generator or None, default 0
+        The seed of the solves, the folds and the breaking of ties.
+    n_jobs : int, optional
+        The number of workers for independent solves. -1 uses every core.
+    allow_points : bool, default False
+        Let a model that was fitted on distributions predict for a table of single numbers.
 
     Attributes
     ----------
-    classes_ : the sorted labels.
-    results_ : each solve's `DiscriminantResult`.
-    certificate_ : their certificates, as one.
-    coef_ : (functions, 2p) the coefficients (a, b), scaled to unit variance within classes.
-    ridge_ : the ridge that was used.
-    model_ : the fitted `Classifier`, which can be saved.
+    classes_ : ndarray
+        The sorted labels.
+    results_ : list of DiscriminantResult
+        One for each solve.
+    certificate_ : Certificate
+        Their certificates, as one.
+    coef_ : ndarray of shape (functions, 2p)
+        The coefficients (a, b), scaled to unit variance within classes.
+    ridge_ : float
+        The ridge that was used.
+    model_ : Classifier
+        The fitted model, which can be saved.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [1], [10], [11]])
+    >>> mo.WassersteinDiscriminant().fit(table, list("aabb")).predict(table).tolist()
+    ['a', 'a', 'b', 'b']
     """
 
     def __init__(

@@ -8,7 +8,7 @@ import numpy as np
 from modalopt.data.points import is_points
 from modalopt.discriminant.classes import Classes, Groups
 from modalopt.discriminant.model import Classifier, Function, useful_count
-from modalopt.geometry.prototypes import paired_squares
+from modalopt.geometry.prototypes import squared_distances
 from modalopt.geometry.scatter import cell_means
 from modalopt.rechecks.fitted import ROUNDING, SAME, certified_coefficients, variable_ranges
 from modalopt_solvers.arrays import Floats
@@ -84,5 +84,7 @@ def _same_coefficients(own: Floats, certified: Floats, sizes: Floats) -> bool:
 def _same_classes(own: Function, certified: Function, terms: float) -> bool:
     if own.importance != certified.importance or not np.array_equal(own.groups, certified.groups):
         return False
-    furthest = np.sqrt(paired_squares(own.barycenters, certified.barycenters).max())
+    # paired_squares would load numba, even for cells that share their levels.
+    squares = squared_distances([own.barycenters], [certified.barycenters]).diagonal()
+    furthest = np.sqrt(squares.max())
     return bool(furthest <= SAME + ROUNDING * terms)

@@ -19,7 +19,8 @@ from modalopt.problems.base import Line, Problem, with_account
 from modalopt.problems.rows import Row
 from modalopt_solvers.arrays import Floats, as_count, as_sizes
 from modalopt_solvers.clock import Callback, Clock
-from modalopt_solvers.convex.assignment import AssignmentResult, model, solve
+from modalopt_solvers.convex.assignment import AssignmentResult as AssignmentResult
+from modalopt_solvers.convex.assignment import model, solve
 from modalopt_solvers.errors import check_choice
 
 if TYPE_CHECKING:

@@ -20,25 +20,56 @@ class WassersteinKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
 
     Parameters
     ----------
-    n_clusters : how many clusters to make. None of them is left empty.
-    metric : "wasserstein", "standardized" or "mahalanobis", scaled by the table given to `fit`.
-    init : "k-means++" or "random".
-    n_init : the number of starts.
-    max_iter : the most sweeps in each phase of one start.
-    min_size, max_size : bounds on cluster sizes in `fit`, as one number or one per cluster.
-    random_state : the seed of the starts.
-    certify : go on, as `KMeansProblem` does, to prove the relative `gap` within `time_limit` seconds.
-    allow_points : let a model that was fitted on distributions predict for a table of single numbers.
+    n_clusters : int, default 5
+        How many clusters to make. None of them is left empty.
+    metric : {"wasserstein", "standardized", "mahalanobis"}, default "wasserstein"
+        The distance between units, with the scales of the table given to `fit`.
+    init : {"k-means++", "random"}, default "k-means++"
+        How each start picks its first prototypes.
+    n_init : int, default 10
+        The number of starts.
+    max_iter : int, default 300
+        The most sweeps in each phase of one start.
+    min_size : int or array-like, optional
+        The least size in `fit` of every cluster, or of each one.
+    max_size : int or array-like, optional
+        The greatest size in `fit` of every cluster, or of each one.
+    random_state : int, generator or None, default 0
+        The seed of the starts.
+    certify : bool, default False
+        Go on to prove a lower bound, as `KMeansProblem` does.
+    gap : float, default 1e-4
+        The relative gap that `certify` aims for.
+    time_limit : float or None, default 60
+        The limit of that proof, in seconds.
+    allow_points : bool, default False
+        Let a model that was fitted on distributions predict for a table of single numbers.
 
     Attributes
     ----------
-    labels_ : (n,) the cluster of each unit.
-    inertia_ : the exact sum of squared distances to the barycenters of `labels_`.
-    prototypes_ : those barycenters, as a table with one unit per cluster.
-    quality_, quality_by_variable_, quality_by_cluster_ : the share Q of the inertia between clusters.
-    n_iter_ : the sweeps that the best start took.
-    result_ : the `KMeansResult` with the bound and the certificate, or None without `certify`.
-    model_ : the fitted `KMeansModel`, which can be saved.
+    labels_ : ndarray of shape (n,)
+        The cluster of each unit.
+    inertia_ : float
+        The exact sum of squared distances to the barycenters of `labels_`.
+    prototypes_ : ModalTable
+        Those barycenters, with one unit per cluster.
+    quality_ : float
+        The share Q of the inertia between clusters.
+    quality_by_variable_, quality_by_cluster_ : ndarray
+        That share for each variable, and for each cluster.
+    n_iter_ : int
+        The sweeps that the best start took.
+    result_ : KMeansResult or None
+        The bound and the certificate, with `certify`.
+    model_ : KMeansModel
+        The fitted model, which can be saved.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [1], [10], [11]])
+    >>> round(mo.WassersteinKMeans(2).fit(table).inertia_, 6)
+    1.0
     """
 
     def __init__(

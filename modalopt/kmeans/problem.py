@@ -23,7 +23,8 @@ from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.export import write_model
 from modalopt_solvers.forms.links import Links
 from modalopt_solvers.kmeans.bounds.relaxation import Relaxation
-from modalopt_solvers.kmeans.solve import KMeansResult, solve
+from modalopt_solvers.kmeans.solve import KMeansResult as KMeansResult
+from modalopt_solvers.kmeans.solve import solve
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -18,7 +18,8 @@ from modalopt_solvers.forms.ratio import Ratio
 from modalopt_solvers.ratio import formats
 from modalopt_solvers.ratio.inputs import as_ratio, checked
 from modalopt_solvers.ratio.mirror import recognised_mirror
-from modalopt_solvers.ratio.solve import FractionalResult, solve
+from modalopt_solvers.ratio.solve import FractionalResult as FractionalResult
+from modalopt_solvers.ratio.solve import solve
 
 if TYPE_CHECKING:
     import cvxpy as cp

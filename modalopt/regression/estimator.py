@@ -22,18 +22,34 @@ class WassersteinRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc
 
     Parameters
     ----------
-    gap, time_limit : the options of the solve.
-    allow_points : let a model that was fitted on distributions predict for a table of single numbers.
+    gap : float, default 1e-6
+        The relative gap to which each solve is proved.
+    time_limit : float or None, default 60
+        The limit of each solve, in seconds.
+    allow_points : bool, default False
+        Let a model that was fitted on distributions predict for a table of single numbers.
 
     Attributes
     ----------
-    coef_ : (2p,) the coefficients (a, b).
-    intercept_ : the intercept.
-    fit_index_ : Dias and Brito's index, the share of the response's squared distances to its overall mean
-        that the fit explains. It counts a response's own spread, so it is higher than `score`.
-    result_ : the `RegressionResult`.
-    certificate_ : its certificate.
-    model_ : the fitted `Regression`.
+    coef_ : ndarray of shape (2p,)
+        The coefficients (a, b).
+    intercept_ : float
+        The constant term.
+    fit_index_ : float
+        Dias and Brito's index, the share of the response's squared distances to its overall mean that the fit
+        explains. It counts a response's own spread, so it is higher than `score`.
+    result_ : RegressionResult
+        The result of the solve.
+    certificate_ : Certificate
+        Its certificate.
+    model_ : Regression
+        The fitted model, which can be saved.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> mo.WassersteinRegression().fit([[0], [1], [2]], [1, 3, 5]).predict([[10]]).round(4).tolist()
+    [21.0]
     """
 
     def __init__(

@@ -33,10 +33,32 @@ class Node:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Certificate:
-    """The claim that a solution attains `value` and that none passes `bound`.
+    """The claim that a solution attains `value` and that none passes `bound`, with its proof.
 
-    `arrays` hold the problem and the solution, and `notes` (JSON) say how the problem came from data.
-    A certificate of kind "bundle" makes no claim of its own and holds several in `parts`.
+    Attributes
+    ----------
+    kind : str
+        The form of the problem. A "bundle" makes no claim of its own, and holds several in `parts`.
+    value : float
+        The objective at the solution.
+    bound : float
+        What the proof shows that no solution can pass.
+    arrays : mapping of str to ndarray
+        The problem and the solution.
+    proof : Node
+        The root of the proof's tree.
+    notes : mapping
+        JSON values that say how the problem came from data.
+    parts : tuple of Certificate
+        Those of a bundle.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> result = mo.FractionalProblem([[2, 0], [0, 1]], [[1, 0], [0, 1]]).solve()
+    >>> result.certificate.save("proof.npz")
+    >>> mo.Certificate.load("proof.npz").kind
+    'ratio'
     """
 
     kind: str

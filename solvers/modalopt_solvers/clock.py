@@ -14,7 +14,24 @@ LONGEST = 1e9
 
 
 class Progress(NamedTuple):
-    """The best value and the best proven bound at a moment of a solve."""
+    """The best value and the best proven bound at a moment of a solve.
+
+    Attributes
+    ----------
+    seconds : float
+        Since the solve began.
+    value : float
+        Of the best solution so far.
+    bound : float
+        The best that is proved so far.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> result = mo.FractionalProblem([[2, 0], [0, 1]], [[1, 0], [0, 1]]).solve()
+    >>> round(float(result.progress[-1].value), 4)
+    2.0
+    """
 
     seconds: float
     value: float

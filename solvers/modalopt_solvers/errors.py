@@ -6,15 +6,40 @@ from types import ModuleType
 
 
 class ModaloptError(Exception):
-    """Base of every error that the user, and not the package, can remedy."""
+    """Base of every error that the user, and not the package, can remedy.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> issubclass(mo.InputError, mo.ModaloptError)
+    True
+    """
 
 
 class InputError(ModaloptError, ValueError):
-    """Data, a file or an option that cannot be used. The message names the place and the remedy."""
+    """Data, a file or an option that cannot be used. The message names the place and the remedy.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [1], [10], [11]])
+    >>> try:
+    ...     mo.KMeansProblem(table, 5)
+    ... except mo.InputError as error:
+    ...     print(error)
+    Cannot make k = 5 clusters of 4 units; ask for at most 4.
+    """
 
 
 class MissingExtraError(ModaloptError, ImportError):
-    """An optional dependency is not installed."""
+    """An optional dependency is not installed. The message gives the command that installs it.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> issubclass(mo.MissingExtraError, ImportError)
+    True
+    """
 
 
 def require(module: str, extra: str) -> ModuleType:

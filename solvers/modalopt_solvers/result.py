@@ -21,6 +21,18 @@ FLOOR_SHARE = 1e-6
 
 
 class Status(StrEnum):
+    """How much a solve, or a certificate, proves.
+
+    Each member equals its name in lower case.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> result = mo.FractionalProblem([[2, 0], [0, 1]], [[1, 0], [0, 1]]).solve()
+    >>> result.status == mo.Status.OPTIMAL == "optimal"
+    True
+    """
+
     OPTIMAL = "optimal"
     """The checked gap is within the request."""
     FEASIBLE = "feasible"
@@ -40,7 +52,38 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
-    """`value` is recomputed from the solution, and `bound` is the number that the checker proves."""
+    """What every solve returns. Each problem's own subclass adds the solution.
+
+    Attributes
+    ----------
+    status : Status
+        How much is proved.
+    value : float
+        The objective, recomputed from the solution.
+    bound : float
+        The number that the checker proves no solution can pass.
+    gap : float
+        The relative distance from the value to the bound.
+    method : str
+        The method that gave the bound.
+    seconds : float
+        How long the solve took.
+    certificate : Certificate
+        The proof, for `verify`.
+    progress : tuple of Progress
+        Each improvement of the value or the bound.
+    interrupted : bool
+        Whether Ctrl-C ended the solve.
+    reason : str
+        Why a `feasible` or `unknown` solve stopped, and what to do about it.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> result = mo.FractionalProblem([[2, 0], [0, 1]], [[1, 0], [0, 1]]).solve()
+    >>> print(result.status, round(result.value, 4), round(result.bound, 4))
+    optimal 2.0 2.0
+    """
 
     status: Status
     value: float

@@ -24,10 +24,38 @@ class Findings(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
-    """What the checker found.
+    """What the checker found. It is true if the certificate is valid.
 
-    `valid` says that nothing in the certificate is false, and `status` says how much that proves. The figures
-    are the checker's own. They are NaN for a rejection, and `value` and `bound` are NaN for a bundle.
+    The figures are the checker's own. They are NaN for a rejection, and `value` and `bound` are NaN for a bundle.
+
+    Attributes
+    ----------
+    valid : bool
+        Whether nothing in the certificate is false.
+    value, bound, gap : float
+        The solution's objective, the proven bound, and their relative distance.
+    reason : str
+        Why the certificate is rejected, or what it proves.
+    claim : str
+        The whole problem that the figures are about.
+    parts : tuple of Verdict
+        Those of a bundle.
+    status : Status
+        How much a valid certificate proves.
+    floor : float
+        The gap is relative to the value, or to this if it is larger.
+    solution : mapping
+        The solution that has the value.
+    supplied : mapping
+        In full, the long lists that `claim` abbreviates.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> result = mo.FractionalProblem([[2, 0], [0, 1]], [[1, 0], [0, 1]]).solve()
+    >>> verdict = mo.verify(result.certificate)
+    >>> print(verdict.valid, verdict.status)
+    True optimal
     """
 
     valid: bool

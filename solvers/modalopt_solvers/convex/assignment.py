@@ -23,6 +23,23 @@ METHODS = ("auto", "cvxpy")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AssignmentResult(Result):
+    """The result of an `AssignmentProblem`. It has the attributes of a `Result`.
+
+    Attributes
+    ----------
+    labels : ndarray or None
+        The position of each unit's prototype.
+    sizes : ndarray or None
+        The number of units that each prototype has.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [1], [10], [11]])
+    >>> mo.AssignmentProblem(table, table[[0, 3]]).solve().sizes.tolist()
+    [2, 2]
+    """
+
     labels: Ints | None = field(repr=False)
     """The position of each unit's prototype."""
     sizes: Ints | None

@@ -31,6 +31,22 @@ Heuristic = Callable[[int, float], tuple[Ints, float]]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class KMeansResult(Result):
+    """The result of a `KMeansProblem`. It has the attributes of a `Result`.
+
+    Attributes
+    ----------
+    labels : ndarray or None
+        The cluster of each unit, from 0.
+
+    Examples
+    --------
+    >>> import modalopt as mo
+    >>> table = mo.ModalTable.from_points([[0], [1], [10], [11]])
+    >>> labels = mo.KMeansProblem(table, 2).solve().labels
+    >>> (labels == labels[0]).tolist()
+    [True, True, False, False]
+    """
+
     labels: Ints | None = field(repr=False)
     """The cluster of each unit, from 0."""
 

@@ -7,8 +7,6 @@ import modalopt as mo
 from modalopt_solvers.export import hand_over
 from ratios import HARD, enumerated, random_problem
 
-pyscipopt = pytest.importorskip("pyscipopt")
-
 
 def test_the_relaxation_survives_bad_scaling():
     D = np.diag([1e-3, 1, 1e3])
@@ -47,6 +45,7 @@ def test_spatial_branch_and_bound_with_free_coordinates_keeps_a_log(caplog):
 
 
 def test_an_outside_solvers_bound_is_only_a_claim():
+    pytest.importorskip("pyscipopt")
     problem = mo.DiscriminantProblem(mo.datasets.flights(), "class")
     result = problem.solve(method="pyomo", solver="scip", gap=1e-4)
     assert result.claim == pytest.approx(0.30152681, rel=1e-4)
@@ -61,6 +60,7 @@ def test_an_outside_solvers_bound_is_only_a_claim():
 
 @pytest.mark.parametrize("suffix", [".nl", ".lp"])
 def test_scip_reads_the_exported_models(tmp_path, suffix):
+    pyscipopt = pytest.importorskip("pyscipopt")
     matrices = random_problem(13)
     points = mo.ModalTable.from_points([[0, 0], [1, 0], [5, 1], [6, 3], [9, 9]])
     for problem in (
