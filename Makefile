@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs docs-outputs
 
 demo: .venv/.installed
 	.venv/bin/modalopt demo
@@ -14,8 +14,15 @@ lint: .venv-test/.installed
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
 
+docs: .venv-test/.installed
+	.venv-test/bin/mkdocs build --strict
+
+# Runs the manual's examples, and writes what they print into its pages.
+docs-outputs: .venv-test/.installed
+	REWRITE_DOCS=1 .venv-test/bin/pytest -q tests/test_docs.py
+
 .venv/.installed: EXTRAS =
-.venv-test/.installed: EXTRAS = [test,lint]
+.venv-test/.installed: EXTRAS = [test,lint,docs]
 
 .venv/.installed .venv-test/.installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
