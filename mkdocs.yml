@@ -74,6 +74,8 @@ plugins:
           paths: [., solvers]
           options:
             docstring_style: numpy
+            docstring_options:
+              warn_unknown_params: false  # The fields of a NamedTuple are not seen as its parameters.
             docstring_section_style: list
             filters: ["!^_"]
             heading_level: 3
