@@ -62,7 +62,7 @@ def add_validation(output: Output, validation: CrossValidation, how: str) -> Non
 
 
 def _cross_validate(table: ModalTable, labels: Array, groups: Any, options: Namespace) -> CrossValidation:
-    with progress.working(f"Cross-validating over {options.cv} folds"):
+    with progress.counting("Cross-validating", options.cv, "folds") as advance:
         return cross_validate(
             table,
             labels,
@@ -71,6 +71,7 @@ def _cross_validate(table: ModalTable, labels: Array, groups: Any, options: Name
             strategy=options.strategy,
             ridge=options.ridge,
             n_jobs=options.jobs,
+            on_fold=advance,
             **solver_options(options),
         )
 

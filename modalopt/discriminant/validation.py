@@ -1,6 +1,7 @@
 """Cross-validation, and the choice of a ridge by it."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -70,6 +71,7 @@ def cross_validate(
     seed: int = 0,
     solver: str | None = None,
     callback: Callback | None = None,
+    on_fold: Callable[[], None] | None = None,
 ) -> CrossValidation:
     """Estimate the discriminant's accuracy on new units, by stratified cross-validation.
 
@@ -102,6 +104,8 @@ def cross_validate(
     callback : callable, optional
         Accepted so that the options of a solve can be passed on whole. It is never called, since the folds
         may run in other processes.
+    on_fold : callable, optional
+        Called without arguments, in this process, after each fold.
 
     Returns
     -------
@@ -122,6 +126,8 @@ def cross_validate(
     predicted = np.empty_like(codes)
     for test, guess in zip(tests, run_jobs(partial(trial.held_out, ridge=ridge), tests, n_jobs), strict=True):
         predicted[test] = guess
+        if on_fold:
+            on_fold()
     confusion = np.zeros((len(classes), len(classes)), np.int64)
     np.add.at(confusion, (codes, predicted), 1)
     return CrossValidation(classes, confusion, classes[predicted])

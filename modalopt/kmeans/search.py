@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,17 @@ from modalopt_solvers.convex.flow import assign, size_bounds
 from modalopt_solvers.kmeans.local import lloyd
 from modalopt_solvers.kmeans.local.hartigan import joining_factor, leaving_factor
 from modalopt_solvers.kmeans.local.kernels import squared_distances
+
+LEAST_GAIN = 1e-11
+"""A move that saves less than this share of the mean squared distance may be rounding, and could cycle."""
+ROUNDING = 1e-14
+"""The relative error allowed for in a squared distance."""
+LLOYD_STEP_COST = 20
+"""A Lloyd step costs about as much as this many distances for each unit of the table."""
+SWEEP_BUDGET = 100
+"""A sweep's single moves may cost this many distances for each unit, before the doubtful ones are chosen anew."""
+SPARE_UNITS = 50
+"""Moves make further units doubtful, so at least this many of those next in line are taken along."""
 
 
 def search(
@@ -58,7 +70,7 @@ def search(
         if sizes is None:
             labels = finish.improved(best)
         else:
-            labels = assign(space.rows.distances(best.centres, space.metric.root), *sizes).labels  # type: ignore[arg-type]
+            labels = finish.reassigned(best, sizes)
         if np.array_equal(labels, best.labels):
             break
         step = Partition.of(space, labels, best.sweeps + 1)
@@ -72,9 +84,21 @@ class _Finish:
     """Exact moves, among the few units that the projection leaves in doubt."""
 
     def __init__(self, space: UnitSpace, rows: RaggedRows, deadline: float) -> None:
-        self.rows, self.points, self.root, self.deadline = rows, space.points, space.metric.root, deadline
+        self.rows = rows
+        self.points = space.points
+        self.root = space.metric.root
+        self.deadline = deadline
         self.origin = rows.typical()
-        self.residuals: Floats | None = None
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """For each unit, the length of what the projection misses."""
+        return self._residuals(self.rows, self.points)
+
+    def reassigned(self, partition: Partition, sizes: tuple[Ints, Ints]) -> Ints:
+        """The best labels for the partition's centres, within the bounds on the clusters' sizes."""
+        assert isinstance(partition.centres, RaggedRows)
+        return assign(self.rows.distances(partition.centres, self.root), *sizes).labels
 
     def improved(self, partition: Partition) -> Ints:
         """Labels after one exact sweep, which are the same if no single move lowers the inertia."""
@@ -84,50 +108,72 @@ class _Finish:
         doubtful = self._doubtful(centres, labels, counts)
         if not len(doubtful):
             return labels
-        rows, own = self.rows.take(doubtful), labels[doubtful]
-        squares, each = rows.distances(centres, self.root), np.arange(len(doubtful))
-        noise = 1e-11 * partition.inertia / len(labels)
+        rows = self.rows.take(doubtful)
+        own = labels[doubtful]
+        squares = rows.distances(centres, self.root)
+        least_gain = LEAST_GAIN * partition.inertia / len(labels)
 
-        labels[doubtful] = np.where(squares.min(1) < squares[each, own] - noise, squares.argmin(1), own)
-        movers = np.count_nonzero(labels[doubtful] != own)
-        if movers * len(doubtful) > 20 * len(labels) and np.bincount(labels, minlength=len(counts)).all():
-            return labels  # With so many to move, a Lloyd step is cheaper than single moves.
-        for _ in range(1 + 100 * len(labels) // len(doubtful)):
+        has_nearer = squares.min(1) < squares[np.arange(len(own)), own] - least_gain
+        labels[doubtful] = np.where(has_nearer, squares.argmin(1), own)
+        # A single move costs one distance for each doubtful unit.
+        is_cheaper = np.count_nonzero(has_nearer) * len(doubtful) > LLOYD_STEP_COST * len(labels)
+        if is_cheaper and np.bincount(labels, minlength=len(counts)).all():
+            return labels
+        most_moves = 1 + SWEEP_BUDGET * len(labels) // len(doubtful)
+        self._move_singly(rows, own, counts, squares, least_gain, most_moves)
+        labels[doubtful] = own
+        return labels
+
+    def _move_singly(
+        self, rows: RaggedRows, own: Ints, counts: Ints, squares: Floats, least_gain: float, most_moves: int
+    ) -> None:
+        """Make Hartigan's best move among `rows`, again and again.
+
+        Their labels `own`, the clusters' `counts` and their `squares` to the centres are kept up to date in place.
+        """
+        each = np.arange(len(own))
+        for _ in range(most_moves):
             costs = squares * joining_factor(counts, 1)
             costs[each, own] = np.inf
             gains = squares[each, own] * _savings(counts)[own] - costs.min(1)
             unit = int(gains.argmax())
-            if gains[unit] <= noise or time.monotonic() >= self.deadline:
-                break
-            apart = rows.squares(rows, np.full(len(rows), unit), self.root)
+            if gains[unit] <= least_gain or time.monotonic() >= self.deadline:
+                return
+            to_unit = rows.squares(rows, np.full(len(rows), unit), self.root)
             target = int(costs[unit].argmin())
-            for c, sign in ((own[unit], -1), (target, 1)):
-                size = counts[c] + sign
-                total = counts[c] * squares[:, c] + sign * (apart - counts[c] / size * squares[unit, c])
-                squares[:, c], counts[c] = total / size, size
+            # A centre moves along the line to the unit, so Stewart's theorem gives the new distances to it.
+            for cluster, sign in ((own[unit], -1), (target, 1)):
+                before = counts[cluster]
+                after = before + sign
+                change = sign * (to_unit - before / after * squares[unit, cluster])
+                squares[:, cluster] = (before * squares[:, cluster] + change) / after
+                counts[cluster] = after
             own[unit] = target
-        labels[doubtful] = own
-        return labels
 
     def _doubtful(self, centres: RaggedRows, labels: Ints, counts: Ints) -> Ints:
-        """The units that might gain by a move, and a margin of those next in line.
+        """The units that might gain by a move, and as many again of those next in line.
 
         With r the part that the projection misses, d^2(x, c) - d^2(x, o) is its projected value plus
         |r_c - r_o|^2 - 2 <r_x - r_o, r_c - r_o>, and the last term is bounded by norms.
         """
-        if self.residuals is None:
-            self.residuals = self._residuals(self.rows, self.points)
+        each = np.arange(len(labels))
         projected = centres.projection(self.origin, BLOCK_ENDS, self.root)
+        # These are |r_c - r_o| and a bound on |r_x - r_o|, for each unit x and its own centre o.
         apart = _missed(centres.distances(None, self.root), squared_distances(projected, projected))[labels]
         reach = (self.residuals + self._residuals(centres, projected)[labels])[:, None]
-        squares, each = squared_distances(self.points, projected), np.arange(len(labels))
-        own, joining = squares[each, labels][:, None], joining_factor(counts, 1)
-        margins = joining * (squares - own + apart * (apart - 2 * reach))
-        margins -= (np.maximum(_savings(counts), 1)[labels, None] - joining) * (own + reach**2)
-        margins[each, labels] = np.inf
-        least = margins.min(1)
+        squares = squared_distances(self.points, projected)
+        own = squares[each, labels][:, None]
+        joining = joining_factor(counts, 1)
+        leaving = np.maximum(_savings(counts), 1)[labels, None]
+
+        least_costs = joining * (squares - own + apart * (apart - 2 * reach))
+        least_costs -= (leaving - joining) * (own + reach**2)
+        least_costs[each, labels] = np.inf
+        least = least_costs.min(1)
         unsure = np.count_nonzero(least < 0)
-        return np.sort(np.argsort(least)[: 2 * unsure + 50 if unsure else 0])
+        if not unsure:
+            return each[:0]
+        return np.sort(np.argsort(least)[: 2 * unsure + SPARE_UNITS])
 
     def _residuals(self, rows: RaggedRows, projected: Floats) -> Floats:
         whole = rows.squares(self.origin, np.zeros(len(rows), np.int64), self.root)
@@ -136,7 +182,7 @@ class _Finish:
 
 def _missed(whole: Floats, projected: Floats) -> Floats:
     """The length of what a projection leaves out, rounded up."""
-    return np.sqrt(np.maximum(whole - projected, 0) + 1e-14 * whole)
+    return np.sqrt(np.maximum(whole - projected, 0) + ROUNDING * whole)
 
 
 def _savings(counts: Ints) -> Floats:

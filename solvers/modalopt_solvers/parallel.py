@@ -45,15 +45,21 @@ def thread_count(cores: int | None = None) -> int:
     By default they are the cores that CPU affinity and a container's limits leave to this process.
     """
     if cores is None:
-        from joblib import cpu_count
-
-        cores = int(cpu_count())
+        cores = _usable_cores()
     n_jobs = _THREAD_LIMIT.get()
     if n_jobs is None:
         return cores
     if n_jobs < 0:
         return max(cores + 1 + n_jobs, 1)
     return min(cores, n_jobs)
+
+
+@cache
+def _usable_cores() -> int:
+    """Asked once, since reading a container's limits takes as long as a small job."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def thread_pool(threads: int, threads_each: int = 1) -> ThreadPoolExecutor:

@@ -6,12 +6,20 @@ import pytest
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.parallel import (
     WORTH_THREADS,
+    _usable_cores,
     in_slices,
     in_threads,
     limited_threads,
     run_jobs,
     thread_count,
 )
+
+
+@pytest.fixture(autouse=True)
+def cores_counted_anew():
+    _usable_cores.cache_clear()
+    yield
+    _usable_cores.cache_clear()
 
 
 @pytest.fixture
