@@ -67,10 +67,7 @@ def search(
     for _ in range(max_sweeps):
         if time.monotonic() >= finish.deadline:
             break
-        if sizes is None:
-            labels = finish.improved(best)
-        else:
-            labels = finish.reassigned(best, sizes)
+        labels = finish.improved(best) if sizes is None else finish.reassigned(best, sizes)
         if np.array_equal(labels, best.labels):
             break
         step = Partition.of(space, labels, best.sweeps + 1)
