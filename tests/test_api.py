@@ -64,3 +64,11 @@ print(sorted({"cvxpy", "numba", "pandas", "sklearn"} & sys.modules.keys()))
 """
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert run.stdout.strip() == "[]", run.stderr
+
+
+def test_the_import_paths_of_the_first_release_stay_real():
+    from modalopt_solvers.checker.polyhedron import Polyhedron
+    from modalopt_solvers.checker.quadratic import Quadratic
+    from modalopt_solvers.forms import polyhedron, quadratic
+
+    assert (Polyhedron, Quadratic) == (polyhedron.Polyhedron, quadratic.Quadratic)

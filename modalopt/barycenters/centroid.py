@@ -12,6 +12,7 @@ from modalopt.data.table import ModalTable
 from modalopt.problems.base import Line, extended
 from modalopt.problems.quadratic import Formulation
 from modalopt_solvers.arrays import Array
+from modalopt_solvers.checker.wording import counted
 from modalopt_solvers.convex.quadratic import QuadraticResult
 from modalopt_solvers.errors import InputError
 
@@ -87,7 +88,10 @@ class CentroidProblem(QuantileProblem[CentroidResult]):
         n, p = self.table.shape
         k = len(self.clusters)
         return [
-            Line(f"CentroidProblem: {n} units, {p} variables, {k} clusters, {self.metric} metric", ""),
+            Line(
+                f"CentroidProblem: {n} units, {counted(p, 'variable')}, {k} clusters, {self.metric} metric",
+                "",
+            ),
             Line(
                 "minimize   sum_c sum_{i in C_c} w_i d^2(x_i, Q_c)",
                 r"\text{minimize} \quad & \sum_c \sum_{i \in C_c} w_i \, d^2(x_i, Q_c)",

@@ -12,6 +12,7 @@ from modalopt.geometry.statistics import Barycenter
 from modalopt.problems.base import Line, extended
 from modalopt.problems.quadratic import Formulation
 from modalopt_solvers.arrays import Array
+from modalopt_solvers.checker.wording import counted
 from modalopt_solvers.convex.quadratic import QuadraticResult
 
 
@@ -75,7 +76,7 @@ class BarycenterProblem(QuantileProblem[BarycenterResult]):
     def statement(self) -> list[Line]:
         n, p = self.table.shape
         return [
-            Line(f"BarycenterProblem: {n} units, {p} variables, {self.metric} metric", ""),
+            Line(f"BarycenterProblem: {n} units, {counted(p, 'variable')}, {self.metric} metric", ""),
             Line("minimize   sum_i w_i d^2(x_i, Q)", r"\text{minimize} \quad & \sum_i w_i \, d^2(x_i, Q)"),
             self.shape_rule(),
         ]

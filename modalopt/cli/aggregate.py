@@ -7,6 +7,7 @@ from modalopt.cli.output import Output
 from modalopt.cli.reading import add_reading
 from modalopt.cli.rows import aggregate_rows
 from modalopt.files.writing import write
+from modalopt_solvers.checker.wording import counted
 
 
 def run(options: Namespace) -> Output:
@@ -15,6 +16,8 @@ def run(options: Namespace) -> Output:
         table = aggregate_rows(options.rows, options, options.label, skipped)
         write(table, options.output, form=options.form)
     output = Output({"units": len(table), "variables": len(table.variables), "output": options.output})
-    output.add(f"{len(table):,} units and {len(table.variables)} variables written to {options.output}")
+    output.add(
+        f"{len(table):,} units and {counted(len(table.variables), 'variable')} written to {options.output}"
+    )
     add_reading(output, table, skipped)
     return output

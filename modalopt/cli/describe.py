@@ -10,6 +10,7 @@ from modalopt.cli.output import Output, finite_or_none
 from modalopt.cli.reading import add_reading, read_table
 from modalopt.geometry.statistics import barycenter, covariance
 from modalopt_solvers.arrays import Floats
+from modalopt_solvers.checker.wording import counted
 
 MOST_SHOWN = 12
 """A wider matrix of correlations is left to --json and --report."""
@@ -46,7 +47,7 @@ def run(options: Namespace) -> Output:
         figures = [means[j], stds[j], spreads[j] ** 2, spreads[j]]
         rows.append([name, f"{bins_per_cell:.3g}", *(f"{figure:.6g}" for figure in figures)])
     output.add(
-        f"{len(table):,} units, {len(table.variables)} variables",
+        f"{len(table):,} units, {counted(len(table.variables), 'variable')}",
         ["variable", "bins per cell", "barycenter mean", "barycenter std", "variance", "std"],
         rows,
     )

@@ -18,6 +18,7 @@ from modalopt.discriminant.fitting import Fit
 from modalopt.discriminant.problem import DiscriminantResult
 from modalopt.discriminant.validation import CrossValidation, cross_validate, fit_with_ridge
 from modalopt_solvers.arrays import Array
+from modalopt_solvers.checker.wording import counted
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.result import Status
 
@@ -111,7 +112,7 @@ def _describe_fit(table: ModalTable, labels: Array, fit: Fit, ridge: float) -> O
         "training_accuracy": accuracy,
     }
 
-    title = f"{len(table):,} units, {len(table.variables)} variables, {len(classifier.classes)} classes"
+    title = f"{len(table):,} units, {counted(len(table.variables), 'variable')}, {len(classifier.classes)} classes"
     if ridge:
         title += f", ridge {ridge:g}"
     results = {_name(i, result, classifier.strategy): result for i, result in enumerate(fit.results, 1)}

@@ -16,6 +16,7 @@ from modalopt.problems.base import Line, extended, with_account
 from modalopt.problems.fractional import OBJECTIVE, RatioProblem
 from modalopt.problems.scores import named_coefficients
 from modalopt_solvers.arrays import Floats, as_amount
+from modalopt_solvers.checker.wording import counted
 from modalopt_solvers.clock import Callback
 from modalopt_solvers.forms.ratio import Ratio
 from modalopt_solvers.ratio.inputs import cone_as_meant
@@ -134,7 +135,7 @@ class DiscriminantProblem(RatioProblem):
 
     def statement(self) -> list[Line]:
         n, p = self.table.shape
-        title = f"DiscriminantProblem: {n} units, {p} variables, {len(self.groups)} classes"
+        title = f"DiscriminantProblem: {n} units, {counted(p, 'variable')}, {len(self.groups)} classes"
         if self.ridge:
             title += f", ridge {self.ridge:g}"
         lines = [Line(title, ""), OBJECTIVE, Line("x = (a, b) >= 0", r"x = (a, b) \ge 0")]

@@ -18,6 +18,7 @@ from modalopt.problems.rows import Row
 from modalopt_solvers.archive import PathLike
 from modalopt_solvers.arrays import Ints, as_count
 from modalopt_solvers.checker.kmeans.claim import MOST_UNITS
+from modalopt_solvers.checker.wording import counted
 from modalopt_solvers.clock import Callback, Clock
 from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.export import write_model
@@ -114,7 +115,7 @@ class KMeansProblem(Problem):
     def statement(self) -> list[Line]:
         n, p = self.table.shape
         lines = [
-            Line(f"KMeansProblem: {n} units, {p} variables, {self.metric} metric", ""),
+            Line(f"KMeansProblem: {n} units, {counted(p, 'variable')}, {self.metric} metric", ""),
             Line(
                 "minimize   sum_c sum_{i in C_c} d^2(x_i, barycenter(C_c))",
                 r"\text{minimize} \quad & \sum_c \sum_{i \in C_c} d^2(x_i, \bar x_c)",

@@ -17,6 +17,7 @@ from modalopt.regression.formulation import least_squares
 from modalopt.regression.model import Regression
 from modalopt.regression.response import split_response
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
+from modalopt_solvers.checker.wording import counted
 from modalopt_solvers.convex.quadratic import QuadraticResult
 
 if TYPE_CHECKING:
@@ -115,7 +116,9 @@ class RegressionProblem(QuadraticProblem[RegressionResult]):
     def statement(self) -> list[Line]:
         n, p = self.table.shape
         return [
-            Line(f"RegressionProblem: {self.response.variables[0]} on {p} variables, {n} units", ""),
+            Line(
+                f"RegressionProblem: {self.response.variables[0]} on {counted(p, 'variable')}, {n} units", ""
+            ),
             Line(
                 "minimize   sum_i d^2(y_i, intercept + sum_j a_j Q_ij(t) - b_j Q_ij(1 - t))",
                 r"\text{minimize} \quad & \sum_i d^2 \Big(y_i, \text{intercept} + "

@@ -83,7 +83,9 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
         TokenError,
         ValueError,
     ) as error:
-        raise InputError(f"{path} is damaged or is not an .npz file ({error}). Save it again.") from error
+        raise InputError(
+            f"{path} is damaged or is not an .npz file ({error}). Check that it is the right file, or save it again."
+        ) from error
 
 
 def _read_member(packed: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:

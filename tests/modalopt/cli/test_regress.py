@@ -64,3 +64,12 @@ def test_raw_rows_need_no_response_to_be_predicted(run):
 def test_bad_input_leaves_no_file(run, options, message):
     assert message in run(f"regress flights.csv {options} --save m.npz --certificate p.npz", 2)
     assert [path.name for path in Path().iterdir()] == ["flights.csv"]
+
+
+def test_a_useless_predictor_has_no_r_squared_however_high_the_fit_index(run):
+    """x is the same for both units, so the best fit is the barycenter of y."""
+    mo.write(
+        mo.ModalTable.from_intervals([[0, 0], [0, 1]], [[1, 10], [1, 11]], variables=["x", "y"]), "t.csv"
+    )
+    fit = run("regress t.csv --response y --json")
+    assert (fit["r_squared"], fit["fit_index"]) == pytest.approx((0, 100 / 103), abs=1e-6)
