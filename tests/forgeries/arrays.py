@@ -17,9 +17,9 @@ def unknown_kind_of_claim():
 @forgery
 def overflowing_floor():
     """The total inertia overflows, so an inertia of 18 passes as optimal. The optimum is 2."""
-    far = 1e308
-    distances = [[0, 4, 36, far], [4, 0, 16, far], [36, 16, 0, far], [far, far, far, 0]]
-    return arguments(partition(distances, 3, value=18, labels=[0, 1, 0, 2]))
+    distances = 1e308 * (1 - np.eye(6))
+    distances[:3, :3] = [[0, 4, 36], [4, 0, 16], [36, 16, 0]]
+    return arguments(partition(distances, 5, value=18, labels=[0, 1, 0, 2, 3, 4]))
 
 
 @malformed

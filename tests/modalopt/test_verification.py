@@ -125,11 +125,18 @@ def test_each_status_has_its_words():
 
 
 def test_a_gap_that_is_not_relative_to_the_value_says_so():
-    points = mo.ModalTable.from_points([[0], [1], [3], [1e9]])
-    assert (
-        "the optimum lies between 0.5 and 0"
-        in mo.verify(mo.KMeansProblem(points, 3).solve().certificate).reason
-    )
+    points = mo.ModalTable.from_points([[0], [1], [1e9], [1e9 + 1]])
+    verdict = mo.verify(mo.KMeansProblem(points, 2).solve().certificate)
+    assert "the optimum lies between 1 and 0" in verdict.reason
+
+
+def test_a_far_unit_does_not_make_a_bad_partition_optimal():
+    points = mo.ModalTable.from_points([[0], [1], [10], [11], [1e9]])
+    result = mo.KMeansProblem(points, 3).solve()
+    assert (result.status, result.value) == ("feasible", 1) and "Rounding" in result.reason
+    honest = result.certificate
+    mixed = replace(honest, value=100.0, arrays={**honest.arrays, "labels": np.array([0, 1, 0, 1, 2])})
+    assert mo.verify(mixed, points).status == "feasible"
 
 
 def test_a_far_prototype_does_not_make_a_bad_assignment_optimal():

@@ -9,7 +9,7 @@ import numpy as np
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.arithmetic import Ball
-from modalopt_solvers.checker.kmeans.claim import INERTIA_FLOOR, check_proof, needs_distances, summed
+from modalopt_solvers.checker.kmeans.claim import check_proof, gap_floor, needs_distances, summed
 from modalopt_solvers.checker.kmeans.units import DistanceMatrix, Units
 from modalopt_solvers.checker.tree import Rejected
 from modalopt_solvers.clock import Clock
@@ -54,7 +54,7 @@ class KMeansSearch:
             tolerance=clock.gap,
             value=np.inf,
             bound=0.0,
-            floor=INERTIA_FLOOR * total,
+            floor=gap_floor(self.units),
             report=clock.report,
         )
 

@@ -22,6 +22,8 @@ INERTIA_TOLERANCE = 1e-9
 """How far a stated inertia may be from the recomputed one, relatively."""
 MOST_UNITS = 2000
 """The most units in one relaxation, whose check takes cubic time."""
+FLOOR_SAMPLE = 50
+"""This many units are enough to estimate the median distance."""
 INERTIA_FLOOR = 1e-7
 """Gaps are relative to the value, or to this fraction of the total inertia if that is larger."""
 
@@ -68,7 +70,20 @@ def check(certificate: Certificate, number: type[Enclosure], units: Units | None
         source,
         *wording.links(must, cannot, "unit {}".format),
     ]
-    return Findings(value, certificate.bound, floor, solution, problem)
+    return Findings(value, certificate.bound, gap_floor(units), solution, problem)
+
+
+def gap_floor(units: Units) -> float:
+    """The gap is relative to the value, or to this if it is larger.
+
+    A few far units would raise the total inertia until any partition of the others passed as optimal. So the
+    floor is also at most its share of the inertia that the median distance would give.
+    """
+    sample = np.arange(0, len(units), math.ceil(len(units) / FLOOR_SAMPLE))
+    distances = units.squared_distances(sample)
+    apart = distances[distances > 0]
+    typical = len(units) * float(np.quantile(apart, 0.5, method="lower")) / 2 if len(apart) else math.inf
+    return INERTIA_FLOOR * min(units.total_inertia, typical)
 
 
 def needs_distances(proof: Node) -> bool:
