@@ -116,6 +116,11 @@ class BundleAccount(Account, Confirming[Classifier]):
         lines += self.first.shared_statement()
         if scope == ON_MATRICES:
             lines = [f"not checked: {line}" for line in lines]
+        else:
+            lines += [line for line in verdicts[0].claim.splitlines() if line.startswith("from the ")]
+        for number, verdict in enumerate(verdicts, 1):
+            cautions = [line for line in verdict.claim.splitlines() if line.startswith("caution: ")]
+            lines += [f"{caution}, in part {number}" for caution in cautions]
         tally = Counter(verdict.status for verdict in verdicts)
         counts = ", ".join(f"{tally[status]} {status}" for status in LEAST_SETTLED_FIRST if tally[status])
         return Verdict(

@@ -9,8 +9,7 @@ from modalopt.data.points import is_points
 from modalopt.discriminant.classes import Classes, Groups
 from modalopt.discriminant.model import Classifier, Function, useful_count
 from modalopt.geometry.prototypes import squared_distances
-from modalopt.geometry.scatter import cell_means
-from modalopt.rechecks.fitted import ROUNDING, SAME, certified_coefficients, variable_ranges
+from modalopt.rechecks.fitted import ROUNDING, SAME, certified_coefficients, demand_centred, variable_ranges
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.checker import Verdict
 from modalopt_solvers.checker.tree import demand
@@ -18,6 +17,9 @@ from modalopt_solvers.result import Status
 
 MOST_RESCALING = 0.01
 """However much a score's terms cancel, its size may differ by no more than this share."""
+REPROJECTION = 1e-8
+"""A consecutive function's constraints are rebuilt with other rounding, which moves the certified coefficients by
+up to this share. That is allowed for as long as the score stays the same."""
 
 
 class Proved(NamedTuple):
@@ -45,20 +47,20 @@ def confirm_classifier(
     )
     demand(tuple(map(str, model.classes)) == names, "the model has other classes")
     ranges = variable_ranges(classes.table)
-    means = cell_means(classes.table).mean(axis=0)
-    demand(
-        np.abs(model.centre - means) <= SAME * ranges + ROUNDING * np.abs(means),
-        "the model has another centre",
-    )
+    demand_centred(model.centre, classes.table)
 
     for number, (function, (groups, verdict)) in enumerate(zip(model.functions, proved, strict=True), 1):
         root_count = np.sqrt(len(classes.rows(groups)))
         x = np.r_[function.a, function.b] / root_count
+        certified = Function.of(classes, groups, x, verdict.status == Status.UNBOUNDED, model.centre)
+        sizes = np.tile(ranges, 2) * root_count
+        between, within = classes.moments.scatter(groups)
         demand(
-            _same_coefficients(x, certified_coefficients(verdict), np.tile(ranges, 2) * root_count),
+            _same_coefficients(
+                x, certified_coefficients(verdict), sizes, between + within, certified.importance
+            ),
             f"the model's function {number} has other coefficients",
         )
-        certified = Function.of(classes, groups, x, verdict.status == Status.UNBOUNDED, model.centre)
         terms = float((function.a + function.b) @ ranges)
         points_agree = is_points([certified.barycenters]) or not model.fitted_on_points
         demand(
@@ -67,18 +69,27 @@ def confirm_classifier(
         )
 
 
-def _same_coefficients(own: Floats, certified: Floats, sizes: Floats) -> bool:
+def _same_coefficients(
+    own: Floats, certified: Floats, sizes: Floats, scatter: Floats, importance: float
+) -> bool:
     """For coefficients that give a score of size 1, on terms of these `sizes`.
 
     Where the terms cancel, the size of the score is known to few digits, so that common factor is fitted first.
+    `scatter` has the even and the odd block of B + W. The `importance` multiplies the squared differences of
+    scores, and so those of any error in them.
     """
-    own = own * sizes
-    certified = certified * sizes
-    terms = certified.sum()
-    factor = own @ certified / (certified @ certified)
-    same_factor = abs(factor - 1) <= SAME + min(ROUNDING * terms**2, MOST_RESCALING)
-    same_direction = np.abs(own - factor * certified).sum() <= SAME + ROUNDING * terms
-    return bool(same_factor and same_direction)
+    terms = float(certified @ sizes)
+    factor = (own * sizes) @ (certified * sizes) / np.square(certified * sizes).sum()
+    if not abs(factor - 1) <= SAME + min(ROUNDING * terms**2, MOST_RESCALING):
+        return False
+    difference = own - factor * certified
+    allowed = SAME / np.sqrt(importance)
+    in_terms = np.abs(difference) @ sizes
+    if in_terms <= allowed + ROUNDING * terms:
+        return True
+    a, b = np.split(difference, 2)
+    in_score = (a - b) @ scatter[0] @ (a - b) + (a + b) @ scatter[1] @ (a + b)
+    return bool(in_terms <= REPROJECTION * terms and in_score <= allowed**2)
 
 
 def _same_classes(own: Function, certified: Function, terms: float) -> bool:
@@ -87,4 +98,4 @@ def _same_classes(own: Function, certified: Function, terms: float) -> bool:
     # paired_squares would load numba, even for cells that share their levels.
     squares = squared_distances([own.barycenters], [certified.barycenters]).diagonal()
     furthest = np.sqrt(squares.max())
-    return bool(furthest <= SAME + ROUNDING * terms)
+    return bool(furthest <= SAME / certified.importance + ROUNDING * terms)

@@ -9,7 +9,7 @@ from modalopt.data.column import Column
 from modalopt.data.labels import aligned_labels
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import METRICS
-from modalopt.geometry.prototypes import paired_squares
+from modalopt.geometry.prototypes import paired_squares, squared_distances
 from modalopt.geometry.scatter import cell_means
 from modalopt.kmeans.model import KMeansModel
 from modalopt.kmeans.space import Partition, UnitSpace
@@ -74,7 +74,8 @@ class KMeansAccount(UnitAccount, Confirming[KMeansModel]):
         return self.variables
 
     def confirm(self, model: KMeansModel, verdict: Verdict, table: ModalTable, labels: Any) -> None:
-        _confirm_clusters(model, self.metric, verdict, table)
+        data, _ = self.arranged(table)  # In the solve's order, the barycenters round as they did there.
+        _confirm_clusters(model, self.metric, verdict, data)
 
     def _resembles(self, space: UnitSpace) -> bool:
         if self.holds_table:
@@ -98,6 +99,7 @@ def _confirm_clusters(model: KMeansModel, metric: str, verdict: Verdict, table: 
         list(map(_same_prototypes, model.prototypes.columns, certified.prototypes.columns, table.columns)),
         "the model has other prototypes",
     )
+    demand(_nearest_their_own(model, certified), "the model's prototypes have moved towards others")
     demand(
         _same_inertias(model.split.by_cluster, certified.split.by_cluster)
         and _same_inertias(model.split.by_cell, certified.split.by_cell),
@@ -116,9 +118,21 @@ def _same_prototypes(own: Column, certified: Column, cells: Column) -> bool:
     return bool(np.all(np.sqrt(paired_squares(own, certified)) <= SAME * widths + rounding))
 
 
+def _nearest_their_own(model: KMeansModel, certified: KMeansModel) -> bool:
+    """A long tail that all units share widens the prototypes, but adds nothing to the distances between them."""
+    root, columns = certified.metric.root, certified.prototypes.columns
+    distances = np.sqrt(squared_distances(model.prototypes.columns, columns, root))
+    moved = distances.diagonal().copy()
+    np.fill_diagonal(distances, np.inf)
+    sizes = np.array([np.abs([column.lower, column.upper]).max() for column in columns])
+    rounding = ROUNDING * np.linalg.norm(np.abs(_matrix(root)) @ sizes)
+    return bool(np.all(moved <= SAME * distances.min(axis=1) + rounding))
+
+
 def _same_inertias(own: Floats, certified: Floats) -> bool:
     """For parts within and between clusters, by cluster and perhaps by variable."""
-    return bool(np.all(np.abs(own - certified) <= SAME * certified.sum(axis=(0, 1))))
+    allowed = SAME * certified.sum(axis=1, keepdims=True) + ROUNDING * certified.sum(axis=(0, 1))
+    return bool(np.all(np.abs(own - certified) <= allowed))
 
 
 def _same_partition(labels: list[Any], others: list[Any]) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from modalopt.data.table import ModalTable
 from modalopt.fitted.model import FittedModel
+from modalopt.geometry.scatter import cell_means
 from modalopt.rechecks.account import Account
 from modalopt.rechecks.notes import distrusting
 from modalopt_solvers.arrays import EPS, Floats
@@ -67,6 +68,13 @@ def confirmed(
     return replace(
         verdict, claim="\n".join(lines), reason=f"{verdict.reason}; the model is the certified one"
     )
+
+
+def demand_centred(centre: Floats, table: ModalTable) -> None:
+    """A model subtracts its centre from the data, which a far one would round away."""
+    means = cell_means(table).mean(axis=0)
+    allowed = SAME * variable_ranges(table) + ROUNDING * np.abs(means)
+    demand(np.abs(centre - means) <= allowed, "the model has another centre")
 
 
 def certified_coefficients(verdict: Verdict) -> Floats:

@@ -11,10 +11,18 @@ import numpy as np
 
 from modalopt.data.table import ModalTable
 from modalopt.geometry.scatter import cell_means
+from modalopt.geometry.statistics import inertia
 from modalopt.problems.quadratic import Added
 from modalopt.problems.wording import coefficient_names
 from modalopt.rechecks.account import Strictness, UnitAccount, cell_arrays, rounding_remark
-from modalopt.rechecks.fitted import ROUNDING, SAME, Confirming, certified_coefficients, variable_ranges
+from modalopt.rechecks.fitted import (
+    ROUNDING,
+    SAME,
+    Confirming,
+    certified_coefficients,
+    demand_centred,
+    variable_ranges,
+)
 from modalopt.rechecks.notes import as_names, read_table
 from modalopt.regression.factors import Factors
 from modalopt.regression.model import Regression
@@ -34,8 +42,8 @@ class RegressionAccount(UnitAccount, Confirming[Regression]):
         (self.response,) = as_names([self.notes.get("response")], "responses")
         self.own: ModalTable | None = None
         """The response, if the certificate holds it."""
-        self.total = 0.0
-        """The responses' summed squared distances to their overall mean, once they have been rechecked."""
+        self.responses: ModalTable | None = None
+        """The responses, once they have been rechecked."""
         if "lower" in self.arrays:
             self.own = read_table(self.arrays, self.units, (self.response,))
         else:
@@ -75,7 +83,7 @@ class RegressionAccount(UnitAccount, Confirming[Regression]):
             given is None or self.own is None or split_response(table, given)[0].variables == self.predictors,
             "the given response is one of the proof's predictors",
         )
-        self.total = problem.factors.total
+        self.responses = problem.response
         verdict, formulation, x = problem.reproved(self.certificate, self.strictness.exact)
         if not verdict.valid:
             return verdict
@@ -97,6 +105,7 @@ class RegressionAccount(UnitAccount, Confirming[Regression]):
 
     def confirm(self, model: Regression, verdict: Verdict, table: ModalTable, labels: Any) -> None:
         demand(model.response == self.response, "the model has another response")
+        demand_centred(model.centres, table)
         x = certified_coefficients(verdict)
         a, b = np.split(x, 2)
         means = cell_means(table).mean(axis=0)
@@ -106,7 +115,8 @@ class RegressionAccount(UnitAccount, Confirming[Regression]):
         at_means = verdict.solution["intercept"] + (a - b) @ means
         own_at_means = model.baseline + (model.a - model.b) @ (means - model.centres)
         difference = np.abs(np.r_[model.a, model.b] - x) @ ranges + abs(own_at_means - at_means)
-        spread = np.sqrt(self.total / len(table))
+        assert self.responses is not None
+        spread = np.sqrt((inertia(self.responses) + verdict.value) / len(table))
         terms = x @ (ranges + np.tile(np.abs(means), 2)) + abs(at_means)
         demand(difference <= SAME * spread + ROUNDING * terms, "the model has other coefficients")
 

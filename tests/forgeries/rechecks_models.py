@@ -11,6 +11,7 @@ from forgeries.rechecks_discriminant import LABELS, TABLE
 from guards import arguments, forgery, malformed
 from modalopt.discriminant.classes import Classes
 from modalopt.discriminant.model import Function
+from modalopt.geometry.scatter import cell_means
 
 
 @cache
@@ -120,8 +121,11 @@ def other_metric():
 
 
 @forgery
-def prototypes_swapped():
-    return other_clusters(prototypes=kmeans().prototypes_[::-1])
+def prototype_changed_in_a_small_variable():
+    table = mo.ModalTable.from_points([[0, 0], [1, 1e-3], [1e6, 0], [1e6 + 1, 1e-3]])
+    fitted = mo.WassersteinKMeans(2, certify=True).fit(table)
+    moved = mo.ModalTable.from_points(cell_means(fitted.prototypes_) + np.array([0, 0.1]))
+    return arguments(fitted.result_.certificate, table, model=replace(fitted.model_, prototypes=moved))
 
 
 @forgery
@@ -150,20 +154,70 @@ def coefficients_that_overflow():
 
 
 @forgery
-def prototypes_swapped_beside_a_far_unit():
-    table = mo.ModalTable.from_points([[0], [0.1], [1], [1.1], [1e7]])
-    fitted = mo.WassersteinKMeans(3, certify=True).fit(table)
-    order = np.arange(3)
-    order[fitted.labels_[[0, 2]]] = fitted.labels_[[2, 0]]
-    return arguments(
-        fitted.result_.certificate, table, model=replace(fitted.model_, prototypes=fitted.prototypes_[order])
-    )
-
-
-@forgery
 def metric_without_its_weakest_direction():
     x, signal = np.random.default_rng(0).normal(size=(2, 12))
     table = mo.ModalTable.from_points(np.c_[x, x + 1e-3 * signal])
     fitted = mo.WassersteinKMeans(2, metric="mahalanobis", certify=True).fit(table)
     metric = replace(fitted.model_.metric, root=fitted.model_.metric.root * [[1], [0]])
     return arguments(fitted.result_.certificate, table, model=replace(fitted.model_, metric=metric))
+
+
+def with_shared_tail(*starts):
+    """Every cell has a hundredth of its mass in one very wide bin."""
+    cells = [
+        [mo.Distribution.from_bins([start, 100], [start + 1, 1e8], [99, 1]) for start in row]
+        for row in zip(*starts, strict=True)
+    ]
+    return mo.ModalTable.from_cells(cells)
+
+
+@forgery
+def prototypes_swapped_under_a_shared_tail():
+    table = with_shared_tail([0, 0.1, 0.2, 5, 5.1, 5.2])
+    fitted = mo.WassersteinKMeans(2, certify=True).fit(table)
+    assert mo.verify(fitted.result_.certificate, table[::-1], model=fitted)
+    model = replace(fitted.model_, prototypes=fitted.prototypes_[::-1])
+    return arguments(fitted.result_.certificate, table, model=model)
+
+
+@forgery
+def fit_shifted_under_a_shared_tail():
+    starts = np.arange(12) / 12
+    table = with_shared_tail(starts, starts + 0.01 * np.cos(np.arange(12)))
+    result = mo.RegressionProblem(table, "x2").solve()
+    assert mo.verify(result.certificate, table, model=result.model)
+    return arguments(
+        result.certificate, table, model=replace(result.model, baseline=result.model.baseline + 3)
+    )
+
+
+@forgery
+def regression_centre_that_absorbs_the_data():
+    table = mo.ModalTable.from_points([[-1, -2], [0, 0.5], [1, 1.5]])
+    result = mo.RegressionProblem(table, "x2").solve()
+    far = 2.0**100
+    model = replace(result.model, centres=np.array([far]), baseline=far * (result.a["x1"] - result.b["x1"]))
+    return arguments(result.certificate, table, model=model)
+
+
+@forgery
+def barycenter_of_a_perfect_function_nudged():
+    """That function counts so much that the nudge outweighs the one that should break its ties."""
+    other = np.random.default_rng(0).normal(size=30) + 2 * (LABELS == 1)
+    table = mo.ModalTable.from_points(np.c_[LABELS == 2, other])
+    fitted = mo.WassersteinDiscriminant("cldf").fit(table, LABELS)
+    assert mo.verify(fitted.certificate_, table[::-1], LABELS[::-1], model=fitted)
+    first, *others = fitted.model_.functions
+    moved = first.barycenters.lower + np.array([9e-7, 0, 0])
+    nudged = replace(first, barycenters=replace(first.barycenters, lower=moved, upper=moved))
+    return arguments(
+        fitted.certificate_, table, LABELS, model=replace(fitted.model_, functions=(nudged, *others))
+    )
+
+
+@forgery
+def no_inertia_within_far_clusters():
+    table = mo.ModalTable.from_points([[0], [1], [2], [3000], [3001], [3002]])
+    fitted = mo.WassersteinKMeans(2, certify=True).fit(table)
+    split = replace(fitted.model_.split, by_cluster=fitted.model_.split.by_cluster * [[0], [1]])
+    return arguments(fitted.result_.certificate, table, model=replace(fitted.model_, split=split))

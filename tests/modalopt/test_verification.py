@@ -296,3 +296,25 @@ def test_an_unfinished_solve_says_why_it_stopped():
             assert result.status in ("feasible", "unknown") and words in result.reason, result
             assert result.summary()["reason"] == result.reason
     assert horn.solve().reason == ""
+
+
+def test_swapped_prototypes_are_rejected_beside_a_far_unit():
+    table = mo.ModalTable.from_points([[0], [0.1], [1], [1.1], [1e7]])
+    fitted = mo.WassersteinKMeans(3, certify=True).fit(table)
+    order = np.arange(3)
+    order[fitted.labels_[[0, 2]]] = fitted.labels_[[2, 0]]
+    swapped = replace(fitted.model_, prototypes=fitted.prototypes_[order])
+    assert "other prototypes" in mo.verify(fitted.result_.certificate, table, model=swapped).reason
+
+
+def test_a_bundle_states_its_sources_and_its_parts_cautions():
+    x, signal = np.random.default_rng(0).normal(size=(2, 16))
+    table = mo.ModalTable.from_points(np.c_[x, x + 1e-13 * (signal + (CLASSES == "x"))])
+    claim = mo.verify(mo.WassersteinDiscriminant().fit(table, CLASSES).certificate_, table, CLASSES).claim
+    assert "from the data: the cells" in claim and "times its spread, in part 1" in claim
+
+
+def test_consecutive_functions_whose_terms_cancel_are_confirmed():
+    table, labels = awkward_table("nearly equal", n=9, p=10, seed=1), np.arange(9) % 3
+    fitted = mo.WassersteinDiscriminant("cldf", time_limit=1).fit(table, labels)
+    assert mo.verify(fitted.certificate_, table[::-1], labels[::-1], model=fitted).valid
