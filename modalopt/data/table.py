@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from modalopt.data import construction
 from modalopt.data.column import Column
-from modalopt.data.construction import AxisNames, checked_columns, place
+from modalopt.data.construction import AxisNames
 from modalopt.data.display import table_html
 from modalopt.data.distribution import Distribution
 from modalopt.data.ends import Bounds, Ends
@@ -26,8 +26,6 @@ from modalopt.data.selection import (
 )
 from modalopt_solvers.arrays import Ints
 from modalopt_solvers.errors import InputError
-
-__all__ = ["ModalTable", "UnknownNameError", "as_table", "checked_columns", "place"]
 
 MOST_ORIGINS = 4
 """Enough for a split into training and test units, and cross-validation nested twice within it."""

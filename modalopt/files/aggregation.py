@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from modalopt.data.column import Column
+from modalopt.data.construction import place
 from modalopt.data.recipe import Aggregation, Edges, Names, Recipe, column_names
-from modalopt.data.table import ModalTable, place
+from modalopt.data.table import ModalTable
 from modalopt.files.assembly import MISSING_SHOWN, missing_cells
 from modalopt.files.names import TOTALS
 from modalopt.files.rows.binning import Binning

@@ -8,10 +8,11 @@ from itertools import compress, pairwise
 import numpy as np
 
 from modalopt.data.bins import Bins
+from modalopt.data.construction import checked_columns, place
 from modalopt.data.ends import Ends, OpenEndError
 from modalopt.data.listing import listed
 from modalopt.data.options import pasted
-from modalopt.data.table import ModalTable, checked_columns, place
+from modalopt.data.table import ModalTable
 from modalopt_solvers.arrays import Bools, Ints
 from modalopt_solvers.errors import InputError
 

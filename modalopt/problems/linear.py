@@ -10,7 +10,7 @@ from cvxpy.atoms.affine.affine_atom import AffAtom
 from scipy import sparse
 
 from modalopt.data.listing import listed
-from modalopt.data.table import UnknownNameError
+from modalopt.data.selection import UnknownNameError
 from modalopt.problems.rows import ROW_SIZES, Row
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.tightness import CONSTANT_ROUNDING

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from modalopt.data.construction import place
 from modalopt.data.listing import listed
 from modalopt.data.options import pasted
-from modalopt.data.table import place
 from modalopt.files import bulk
 from modalopt.files.assembly import Contents, Variable, positions_by_code
 from modalopt.files.layouts.amounts import check_last_row, check_one_scale, undecorated

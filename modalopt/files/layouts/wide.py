@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from modalopt.data.bins import Bins
+from modalopt.data.construction import place
 from modalopt.data.listing import listed
-from modalopt.data.table import place
 from modalopt.files import bulk, typed
 from modalopt.files.assembly import Contents, Variable
 from modalopt.files.layouts import saved

@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from modalopt.data.construction import place
 from modalopt.data.listing import listed
 from modalopt.data.options import pasted
-from modalopt.data.table import place
 from modalopt.files import typed
 from modalopt.files.names import LABEL_PREFIX, matches
 from modalopt.files.r import columns, objects

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import polars as pl
 
-from modalopt.data.table import place
+from modalopt.data.construction import place
 from modalopt.files.names import as_text
 from modalopt.files.rows.binning import Binned
 from modalopt.files.rows.groups import Groups
