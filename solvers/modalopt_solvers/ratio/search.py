@@ -98,12 +98,13 @@ class RatioSearch:
     def _checked(self, point: Floats) -> tuple[float, Floats] | None:
         """The checker's value for a point of the cone, or for one just inside it, and the problem's own x."""
         x = self.chain.invert(point)
-        if not _meets_rounded_rows(self.problem.ratio, x) and (found := self._valued(x)):
+        is_fragile = _meets_rounded_rows(self.problem.ratio, x)
+        if not is_fragile and (found := self._valued(x)):
             return found
         inner = self.pencil.inner_neighbour(point)
         if inner is not None and (found := self._valued(self.chain.invert(inner))):
             return found
-        return self._valued(x)
+        return self._valued(x) if is_fragile else None
 
     def _valued(self, x: Floats) -> tuple[float, Floats] | None:
         try:
