@@ -144,7 +144,7 @@ def verify(
                 return account.alone()
             verdict = account.against(table, labels)
             if fitted is not None and verdict.valid:
-                verdict = confirmed(fitted, account, verdict, table, labels)
+                verdict = confirmed(fitted, account, verdict, table)
             return verdict
     except Rejected as rejection:
         return Verdict(False, reason=str(rejection))

@@ -64,6 +64,8 @@ class DiscriminantAccount(ProblemAccount, Confirming[Classifier]):
         self.A = read_rows(self.arrays, "model_A", len(self.entries))
         self.G = read_rows(self.arrays, "model_G", len(self.entries))
         self.earlier = read(self.arrays, "earlier", None, None)
+        self.data: Classes | None = None
+        """The classified table with its moments, once the proof has been run on it."""
 
     def statement(self) -> list[str]:
         sides = " | ".join(" + ".join(map(wording.name, group)) for group in self.groups)
@@ -109,16 +111,16 @@ class DiscriminantAccount(ProblemAccount, Confirming[Classifier]):
     def predictors(self) -> tuple[str, ...]:
         return self.variables
 
-    def confirm(self, model: Classifier, verdict: Verdict, table: ModalTable, labels: Any) -> None:
+    def confirm(self, model: Classifier, verdict: Verdict, table: ModalTable) -> None:
         # By itself, only a first function over all the classes is a classifier.
         whole = len(self.groups) == len(self.classes) and not len(self.earlier)
         proved = [Proved(self.group_codes, verdict)]
-        confirm_classifier(
-            model, "cldf" if whole else None, proved, self.classes, self.classified(table, labels)
-        )
+        assert self.data is not None
+        confirm_classifier(model, "cldf" if whole else None, proved, self.classes, self.data)
 
     def on_classes(self, classes: Classes) -> Verdict:
         """Run the proof on the matrices that the data give, which the stored ones must resemble."""
+        self.data = classes
         stored = self.stored()
         if not stored.valid:
             return stored

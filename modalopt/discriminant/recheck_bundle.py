@@ -95,11 +95,10 @@ class BundleAccount(Account, Confirming[Classifier]):
     def predictors(self) -> tuple[str, ...]:
         return self.first.variables
 
-    def confirm(self, model: Classifier, verdict: Verdict, table: ModalTable, labels: Any) -> None:
+    def confirm(self, model: Classifier, verdict: Verdict, table: ModalTable) -> None:
         proved = [Proved(part.group_codes, own) for part, own in zip(self.parts, verdict.parts, strict=True)]
-        confirm_classifier(
-            model, self.strategy, proved, self.first.classes, self.first.classified(table, labels)
-        )
+        assert self.first.data is not None
+        confirm_classifier(model, self.strategy, proved, self.first.classes, self.first.data)
 
     def _joined(self, verdicts: list[Verdict], scope: str) -> Verdict:
         """A bundle has the status of its least settled part."""

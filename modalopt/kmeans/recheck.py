@@ -73,7 +73,7 @@ class KMeansAccount(UnitAccount, Confirming[KMeansModel]):
     def predictors(self) -> tuple[str, ...]:
         return self.variables
 
-    def confirm(self, model: KMeansModel, verdict: Verdict, table: ModalTable, labels: Any) -> None:
+    def confirm(self, model: KMeansModel, verdict: Verdict, table: ModalTable) -> None:
         data, _ = self.arranged(table)  # In the solve's order, the barycenters round as they did there.
         _confirm_clusters(model, self.metric, verdict, data)
 

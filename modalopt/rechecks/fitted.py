@@ -6,7 +6,7 @@ exception is the seed that breaks exact ties. This module has the steps that all
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, Generic, TypeVar, cast
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 
@@ -38,13 +38,11 @@ class Confirming(ABC, Generic[Model]):
         """The variables that the model must have, in order."""
 
     @abstractmethod
-    def confirm(self, model: Model, verdict: Verdict, table: ModalTable, labels: Any) -> None:
+    def confirm(self, model: Model, verdict: Verdict, table: ModalTable) -> None:
         """Reject a model that is not the solution in this valid verdict. `table` holds only the predictors."""
 
 
-def confirmed(
-    model: FittedModel, account: Account, verdict: Verdict, table: ModalTable, labels: Any
-) -> Verdict:
+def confirmed(model: FittedModel, account: Account, verdict: Verdict, table: ModalTable) -> Verdict:
     """The account's valid `verdict` on the data, with the further claim that `model` is its solution."""
     demand(
         isinstance(account, Confirming) and isinstance(model, account.model_class),
@@ -56,7 +54,7 @@ def confirmed(
     demand(first.solution != {}, "the certificate holds no solution")
     data = table.select(variables=[table.variables.index(name) for name in confirming.predictors])
     with distrusting():
-        confirming.confirm(model, verdict, data, labels)
+        confirming.confirm(model, verdict, data)
 
     lines = [verdict.claim, "the given model is the certified solution"]
     if model.recipe is not None and data.recipe is None:

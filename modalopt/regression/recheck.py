@@ -103,7 +103,7 @@ class RegressionAccount(UnitAccount, Confirming[Regression]):
             lines += rounding_remark(_magnified_rounding(model, problem.factors))
         return replace(verdict, claim="\n".join(lines), solution=solution, supplied=supplied)
 
-    def confirm(self, model: Regression, verdict: Verdict, table: ModalTable, labels: Any) -> None:
+    def confirm(self, model: Regression, verdict: Verdict, table: ModalTable) -> None:
         demand(model.response == self.response, "the model has another response")
         demand_centred(model.centres, table)
         x = certified_coefficients(verdict)
