@@ -62,6 +62,28 @@ class Column:
         return cls(values, values, _ones(len(values)), _one_bin_each(len(values)))
 
     @classmethod
+    def between_edges(cls, edges: Floats, weights: Floats) -> tuple[Self, ...] | None:
+        """A column for each variable of `edges`, which has the shape (n, p, bins + 1). All cells have these weights.
+
+        None unless a quick test shows that `from_bins` would find nothing to refuse, drop or sort.
+        """
+        n, p, _ = edges.shape
+        sizes = np.maximum(-edges[..., 0], edges[..., -1])
+        if not (np.all(weights > 0) and are_ordinary(sizes)):
+            return None
+        by_variable = edges.transpose(1, 0, 2)
+        lower = by_variable[..., :-1].copy().reshape(p, -1)
+        upper = by_variable[..., 1:].copy().reshape(p, -1)
+        if not np.all(lower <= upper):
+            return None
+        starts = np.arange(0, lower.shape[1] + 1, len(weights))
+        weight = np.tile(_normalised(weights, starts[:2]), n)
+        columns = tuple(cls(*bounds, weight, starts) for bounds in zip(lower, upper, strict=True))
+        for column in columns:  # These are known, and would take a pass over the bins to find again.
+            vars(column).update(shared_weights=weight[: len(weights)], is_gapless=True)
+        return columns
+
+    @classmethod
     def concatenate(cls, columns: Sequence["Column"]) -> Self:
         """The cells of all `columns`, one after another."""
         counts = np.concatenate([column.counts for column in columns])
@@ -105,6 +127,13 @@ class Column:
             return None
         by_cell = self.weight.reshape(-1, len(first))
         return first if (by_cell == first).all() else None
+
+    @cached_property
+    def is_gapless(self) -> bool:
+        """Whether each bin starts where the one before it in its cell ends."""
+        is_joined = self.lower[1:] == self.upper[:-1]
+        is_joined[self.starts[1:-1] - 1] = True
+        return bool(is_joined.all())
 
     @cached_property
     def points(self) -> Floats | None:

@@ -48,6 +48,9 @@ def from_quantiles(
         raise InputError("levels must rise, and lie from 0 to 1. Divide percentages by 100.")
     units, variables = _names(units, variables, n, p)
     reach_both_ends = np.all(np.abs(levels[..., [0, -1]] - [0, 1]) <= LEVEL_ROUNDING)
+    if reach_both_ends and levels.ndim == 1 and (columns := Column.between_edges(quantiles, np.diff(levels))):
+        ends.check_names(variables)
+        return Contents(columns, units, variables)
 
     bins = []
     for j, variable in enumerate(variables):
@@ -76,6 +79,9 @@ def from_intervals(
         raise InputError(f"lower and upper must have one shape; got {lower.shape} and {upper.shape}.")
     n, p = lower.shape
     units, variables = _names(indexed_units if units is None else units, variables, n, p)
+    if columns := Column.between_edges(np.stack([lower, upper], axis=2), np.ones(1)):
+        ends.check_names(variables)
+        return Contents(columns, units, variables)
     cell = np.arange(n)
     weight = np.ones(n)
     bins = [Bins(cell, lower[:, j].copy(), upper[:, j].copy(), weight) for j in range(p)]

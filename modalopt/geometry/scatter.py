@@ -13,6 +13,7 @@ from modalopt.curves.points import constant_rows, point_moments, point_sums, poi
 from modalopt.curves.rows import Part, Rows, rows_of, weighted_sum
 from modalopt.data.column import Column
 from modalopt.data.table import ModalTable
+from modalopt.geometry.edges import edge_moments
 from modalopt_solvers.arrays import Floats, Ints, as_finite
 from modalopt_solvers.errors import InputError
 
@@ -29,11 +30,13 @@ class ClassMoments:
         if weights is None:
             weights = np.ones(len(table))
         self.counts = np.bincount(codes, weights).astype(float)
-        self._blocks: list[tuple[Rows, Floats]]
+        self._blocks: Sequence[tuple[Rows, Floats]]
         if points := points_of(table.columns):  # They have no odd part.
             centres, scatters = point_moments(points, codes, weights)
             zeros = np.zeros((len(points), len(centres)))
             self._blocks = [(centres, scatters), (constant_rows(zeros, zeros), np.zeros(scatters.shape))]
+        elif blocks := edge_moments(table.columns, codes, weights):
+            self._blocks = blocks
         else:
             self._blocks = [rows_of(table.columns, part).moments(codes, weights) for part in PARTS]
 

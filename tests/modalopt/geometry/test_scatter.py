@@ -41,6 +41,34 @@ def test_each_block_is_accurate_at_its_own_size(location, width, ragged):
     assert_blocks(table, np.arange(6) % 2, [[0], [1]], 1e-12)
 
 
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize(
+    "levels",
+    [[0, 1], [0, 0.25, 0.5, 0.75, 1], [0, 0.125, 0.25, 1], [0, 2**-30, 0.75, 1], [0, 0.5, 0.5 + 2**-53, 1]],
+)
+def test_histograms_between_shared_levels_match_rationals(levels, offset):
+    quantiles = offset + np.random.default_rng(0).exponential(size=(8, 2, len(levels))).cumsum(axis=2)
+    table = ModalTable.from_quantiles(quantiles, levels)
+    assert_blocks(table, np.arange(8) % 3, [[0, 2], [1]], 1e-13)
+
+
+@pytest.mark.parametrize(("location", "width"), [(1e9, 1), (1, 1e9), (100, 1)])
+def test_each_block_of_intervals_is_accurate_at_its_own_size(location, width):
+    rng = np.random.default_rng(0)
+    centres, radii = location * rng.normal(size=(8, 1)), width * rng.random((8, 1))
+    table = ModalTable.from_intervals(centres - radii, centres + radii)
+    assert_blocks(table, np.arange(8) % 2, [[0], [1]], 1e-12)
+
+
+def test_weights_of_intervals_count_as_repeats():
+    rng = np.random.default_rng(0)
+    table = ModalTable.from_quantiles(np.sort(rng.normal(size=(9, 3, 2))), [0, 1])
+    codes, counts = np.arange(9) % 2, rng.integers(4, size=9)
+    repeats = np.repeat(np.arange(9), counts)
+    expected = ClassMoments(table[repeats], codes[repeats]).scatter()
+    assert np.allclose(ClassMoments(table, codes, counts.astype(float)).scatter(), expected, rtol=1e-12)
+
+
 def test_a_constant_variable_gives_exact_zeros():
     ragged, constant = awkward_table("ragged"), Distribution.histogram([0.1, 0.7, 3.3], [3, 7])
     table = ModalTable.from_cells([[ragged[i, 0], constant] for i in range(7)])
