@@ -33,11 +33,19 @@ class Rational(Enclosure):
 
     @classmethod
     def of(cls, values: Any) -> Self:
-        return values if isinstance(values, cls) else cls(_to_rational(np.asarray(values, np.float64)))
+        if isinstance(values, cls):
+            return values
+        floats = np.asarray(values, np.float64)
+        return cls(_to_rational(floats, out=np.full(floats.shape, fmpq(0), object), where=floats != 0))
 
     @property
     def mid(self) -> Floats:
-        return np.asarray(_to_nearest_float(self.values), np.float64)
+        nearest = np.zeros(self.values.shape)
+        nonzero = self.values.astype(
+            bool
+        )  # Most entries of a lift or a set of rows are 0, and cost nothing so.
+        nearest[nonzero] = _to_nearest_float(self.values[nonzero])
+        return nearest
 
     @property
     def upper(self) -> Floats:

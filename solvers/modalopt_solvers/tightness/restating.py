@@ -28,7 +28,9 @@ def restated(given: Polyhedron, signed: Bools, ordered: Ints, terms: Floats) -> 
     used = np.bincount(given.rows.indices, minlength=size) > 0
     ordered = ordered[used[ordered].all(axis=1)]
     system = _System(given, signed, terms)
-    system.append(_unit_rows(ordered[:, 1], size) - _unit_rows(ordered[:, 0], size), equality=False, own=True)
+    if len(ordered):
+        orders = _unit_rows(ordered[:, 1], size) - _unit_rows(ordered[:, 0], size)
+        system.append(orders, equality=False, own=True)
 
     blocks = system.blocks(np.arange(len(system.kept)), signed)
     system.settle([block for block in blocks if len(block[0]) <= FEW_ROWS])
@@ -114,7 +116,8 @@ class _System:
                 self.kept[members] = block.kept
                 self.equality[members] = block.equality
                 zeros[columns] = block.zeros[:-1]
-        self.append(_unit_rows(np.flatnonzero(zeros), len(zeros)), equality=True, own=False)
+        if zeros.any():
+            self.append(_unit_rows(np.flatnonzero(zeros), len(zeros)), equality=True, own=False)
 
     def _dense(self, members: Ints, columns: Ints) -> Floats:
         """Rows whose entries all lie in these rising columns. The time does not grow with the other columns."""
