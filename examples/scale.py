@@ -1,4 +1,4 @@
-"""Time and proven gaps on large tables, and start-up time: the figures that have no peer in `modalopt bench`.
+"""How time grows with the table, and start-up time: figures that `modalopt bench` does not measure.
 
 Run with: python examples/scale.py
 """
@@ -13,13 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import modalopt as mo
-from modalopt.bench import generators
-
-
-def table_of(n, k=5):
-    """`n` units of five histograms each, in `k` overlapping clusters."""
-    cells = generators.histograms(seed=0, n=n, k=k)
-    return mo.ModalTable.from_quantiles(cells.quantiles, cells.levels)
+from modalopt.bench import discriminants, generators
 
 
 def seconds(job, *arguments, repeats=1):
@@ -41,8 +35,8 @@ def growth():
         "k-means step": mo.WassersteinKMeans(n_init=1, max_iter=1).fit,
         "Mahalanobis step": mo.WassersteinKMeans(metric="mahalanobis", n_init=1, max_iter=1).fit,
     }
-    small = table_of(10_000)
-    large = table_of(100_000)
+    small, _ = generators.clustered_table(seed=0, n=10_000, cells="own")
+    large, _ = generators.clustered_table(seed=0, n=100_000, cells="own")
     for name, job in jobs.items():
         short = seconds(job, small, repeats=3)
         long = seconds(job, large, repeats=3)
@@ -55,16 +49,9 @@ def growth():
         )
 
 
-def gaps():
-    """What k-means can prove of a large table in a given time."""
-    for n, limit in [(1000, 10), (10_000, 10), (10_000, 60), (100_000, 60)]:
-        result = mo.KMeansProblem(table_of(n, k=3), 3).solve(time_limit=limit)
-        print(f"k-means, {n:,} units, limit {limit} s: gap {result.gap:.2%} after {result.seconds:.1f} s")
-
-
 def wide():
     """A discriminant of many variables."""
-    matrices = generators.discriminant(seed=0, p=1000)
+    matrices = discriminants.seeded(seed=0, p=1000)
     result = mo.FractionalProblem(*matrices).solve()
     print(f"two classes, 1,000 variables: {result.status} after {result.seconds:.1f} s")
 
@@ -83,5 +70,5 @@ def start_up():
 
 
 if __name__ == "__main__":
-    for part in (growth, gaps, wide, start_up):
+    for part in (growth, wide, start_up):
         part()

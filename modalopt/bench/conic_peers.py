@@ -23,7 +23,7 @@ ACTIVE_MULTIPLIER = 1e-9
 MOST_STEPS = 10**9
 """Only the time limit stops SCS."""
 REFINEMENT = 10
-"""Where no cut is left to add, the k-means peer tries once more with a tolerance this much finer than the gap."""
+"""Where no cut is left to add, or its bound is plainly wrong, the k-means peer makes its tolerance this much finer."""
 MOST_RESTARTS = 64
 """The k-means peer makes one start, and twice as many again after each round that leaves a gap, up to this number."""
 
@@ -111,6 +111,9 @@ def kmeans(data: Points, limits: Limits, solver: str) -> Answer:
             search = KMeans(data.k, n_init=restarts, random_state=len(chosen))
             rounded = KMeans(data.k, init=search.fit(z @ data.points).cluster_centers_).fit(data.points)
             value = min(value, rounded.inertia_, search.fit(data.points).inertia_)
+        if bound > value * (1 + REFINEMENT * limits.gap):  # No true bound lies above a partition's inertia.
+            bound, accuracy = None, accuracy / REFINEMENT
+            continue
         if bound >= value * (1 - limits.gap):
             break
         active = np.zeros(len(chosen))

@@ -72,7 +72,7 @@ def _factors(scores: SuiteScores) -> dict[str, list[float]]:
     for runs, *_ in scores.values():
         fastest = min((run.seconds for run in runs.values() if run.solved), default=math.inf)
         for name, run in runs.items():
-            if run.counts:
+            if run.ran:
                 factors[name].append(run.seconds / fastest if run.solved else math.inf)
     return factors
 

@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from modalopt.data.table import ModalTable
 from modalopt.problems.fractional import FractionalProblem
 from modalopt_solvers.arrays import Bools, Floats, Ints
+from modalopt_solvers.errors import InputError
 
 ROW_VARIABLES = ("x1", "x2", "x3")
 RESTARTS = 3
@@ -97,7 +99,10 @@ def _adjacency(graph: str) -> Bools:
 
 
 def from_file(seed: int, path: str) -> Matrices:
-    ratio = FractionalProblem.load(path).ratio()
+    problem = FractionalProblem.load(path)
+    ratio = problem.ratio()
+    if problem.max_nonzeros or not ratio.signed.all():
+        raise InputError("The benchmark takes only ratios over x >= 0, without free or max_nonzeros.")
     return Matrices(ratio.B, ratio.W, ratio.A, ratio.G)
 
 
@@ -141,12 +146,22 @@ def histograms(seed: int, n: int, own_weights: bool = True, k: int = 5) -> Cells
     if own_weights:
         weights = rng.gamma(3, size=shape)
         weights[..., 0] = 0  # The first level is 0.
-        levels = weights.cumsum(-1)
-        levels /= levels[..., -1:]
+        levels = weights.cumsum(-1, out=weights)  # In place, since a million units take 0.8 GiB.
+        levels /= levels[..., -1:].copy()
     else:
         levels = np.linspace(0, 1, bins + 1)
     widths = rng.gamma(2, 0.2, shape)
-    return Cells(locations + widths.cumsum(-1), levels, k)
+    quantiles = widths.cumsum(-1, out=widths)
+    quantiles += locations
+    return Cells(quantiles, levels, k)
+
+
+def clustered_table(seed: int, n: int, cells: str, k: int = 5) -> tuple[ModalTable, int]:
+    """A table in `k` overlapping clusters, and `k`. `cells` is "points" or, for histograms, "shared" or "own"."""
+    if cells == "points":
+        return ModalTable.from_points(mixture(seed, n, k).points), k
+    quantiles, levels, _ = histograms(seed, n, cells == "own", k)
+    return ModalTable.from_quantiles(quantiles, levels), k
 
 
 def atoms(seed: int, n: int, size: int) -> Atoms:

@@ -28,14 +28,12 @@ MOST_STEPS = 30
 """Of one climb. They have only to find the support, on which an eigenvector then gives the value."""
 RIDGE = 1e-12
 """On W's unit diagonal, so that the search can factorise a singular one."""
-CUTOFF = 1e-4
-"""Only a negative multiplier matters. That of the best known point is just above 0, and stays feasible."""
 ABSOLUTE_GAP = 1e-6
 """HiGHS's default. No relative gap can be met at a minimum of 0."""
 
 
 class Milp(NamedTuple):
-    """Minimise the last entry of z subject to `rows` z <= `right` and the bounds."""
+    """Minimise the last entry of z subject to `rows` z <= `right` and the bounds. The last row is an equality."""
 
     rows: sparse.csr_array
     right: Floats
@@ -70,9 +68,10 @@ def ratio(data: Matrices, limits: Limits, solve: Callable[[Milp, float], Floats 
 
 
 def highs(program: Milp, seconds: float) -> Floats | None:
+    left = np.append(np.full(len(program.right) - 1, -np.inf), program.right[-1])
     result = milp(
         program.costs,
-        constraints=LinearConstraint(program.rows, ub=program.right),
+        constraints=LinearConstraint(program.rows, left, program.right),
         integrality=program.binary,
         bounds=Bounds(program.lower, program.upper),
         options={"time_limit": seconds},
@@ -87,7 +86,8 @@ def gurobi(program: Milp, seconds: float) -> Floats | None:
     with gurobipy.Env(params=settings) as environment, gurobipy.Model(env=environment) as model:
         types = np.where(program.binary, "B", "C")
         z = model.addMVar(len(types), program.lower, program.upper, program.costs, types)
-        model.addMConstr(program.rows, z, "<", program.right)
+        senses = np.repeat(["<", "="], [len(program.right) - 1, 1])
+        model.addMConstr(program.rows, z, senses, program.right)
         optimize(model)
         return z.X if model.Status == gurobipy.GRB.OPTIMAL else None
 
@@ -104,13 +104,15 @@ def _kkt_points(Q: Floats) -> Milp:
             [-Q, None, ones],
             [Q, sparse.diags_array(reach), -ones],
             [identity, -identity, None],
-            [np.vstack([ones.T, -ones.T]), None, None],
+            [ones.T, None, None],
         ],
         format="csr",
     )
-    right = np.r_[np.zeros(n), reach, np.zeros(n), 1, -1]
+    right = np.r_[np.zeros(n), reach, np.zeros(n), 1]
     binary = np.repeat([False, True, False], [n, n, 1])
-    return Milp(rows, right, np.r_[np.zeros(2 * n), least], np.r_[np.ones(2 * n), CUTOFF], binary)
+    lower = np.r_[np.zeros(2 * n), least]
+    upper = np.r_[np.ones(2 * n), Q.diagonal().min()]
+    return Milp(rows, right, lower, upper, binary)
 
 
 def _starts(n: int) -> Floats:

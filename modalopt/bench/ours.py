@@ -18,7 +18,8 @@ from modalopt.bench.generators import (
     Rows,
 )
 from modalopt.bench.programs import Written
-from modalopt.bench.registry import OURS, Answer, Limits, register
+from modalopt.bench.registry import OURS, SOLVERS, Answer, Limits, Solver, register
+from modalopt.bench.suites import LARGE
 from modalopt.data.table import ModalTable
 from modalopt.discriminant.problem import DiscriminantProblem
 from modalopt.geometry.distances import pairwise_distances
@@ -44,6 +45,7 @@ def register_all() -> None:
     register(OURS, distances, kind="distances")
     register(OURS, aggregation, kind="aggregation")
     register(OURS, program, kind="program")
+    SOLVERS[LARGE, OURS] = Solver(OURS, LARGE, large_kmeans, needs=())  # No plugin can register this kind.
 
 
 def ratio(data: Matrices | Discriminant, limits: Limits, method: str) -> Answer:
@@ -75,6 +77,11 @@ def program(data: Written, limits: Limits) -> Answer:
 def kmeans(data: Points, limits: Limits, method: str) -> Answer:
     problem = KMeansProblem(ModalTable.from_points(data.points), data.k)
     result = problem.solve(gap=limits.gap, time_limit=limits.seconds, method=method)
+    return Answer(result.value, result.bound)
+
+
+def large_kmeans(data: tuple[ModalTable, int], limits: Limits) -> Answer:
+    result = KMeansProblem(*data).solve(gap=limits.gap, time_limit=limits.seconds)
     return Answer(result.value, result.bound)
 
 

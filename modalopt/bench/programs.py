@@ -1,5 +1,6 @@
 """General programs as instances: seeded box-constrained QPs, and files."""
 
+from copy import deepcopy
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -24,12 +25,8 @@ class Written(NamedTuple):
     program: Program
 
     def unsolved(self) -> "cp.Problem":
-        """The problem without what an earlier solve has left in it, which would flatter a repeated run."""
-        import cvxpy as cp
-
-        for variable in self.problem.variables():
-            variable.value = None
-        return cp.Problem(self.problem.objective, self.problem.constraints)
+        """The problem with each expression made anew. What cvxpy caches in one would flatter a repeated run."""
+        return deepcopy(self.problem)
 
 
 def box(seed: int, n: int, density: int) -> Written:

@@ -95,7 +95,7 @@ class RunStatus(StrEnum):
     ABSENT = "absent"
     TOO_LARGE = "too large"
     NOT_RUN = "not run"
-    """The solver ran out of time on a smaller instance or on the first seed, and is charged the limit untried."""
+    """The solver was spared the run, since it was slow on a smaller instance. It is not counted as beaten."""
     OUT_OF_TIME = "out of time"
     OUT_OF_MEMORY = "out of memory"
     CRASHED = "crashed"

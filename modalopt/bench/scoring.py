@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from modalopt.bench.records import Record
 from modalopt.bench.registry import OURS, RunStatus, is_ours
-from modalopt.bench.suites import GAPS
+from modalopt.bench.suites import GAPS, LARGE
 
 SHIFT = 0.01
 """Seconds. It keeps the shortest runs from ruling a mean."""
@@ -19,7 +19,7 @@ GAP_ROUNDING = 1.01
 """Solvers differ in what they divide a gap by, and some stop exactly at it."""
 STOPPED_BY_CLOCK = 0.5
 """An unsolved run that took this share of its limit ran out of time. Some stop early to hand back what they have."""
-PROVED_KINDS = ("ratio", "subsets", "kmeans", "program")
+PROVED_KINDS = ("ratio", "subsets", "kmeans", "program", LARGE)
 SEARCHED_KINDS = ("search", "points")
 ABSOLUTE_SLACK = 1e-6
 """The peers' absolute tolerance. We get it only on a program, whose optimum may be 0, where no relative gap is met."""
@@ -35,19 +35,24 @@ class Score:
         return self.verdict == RunStatus.SOLVED
 
     @property
-    def counts(self) -> bool:
+    def ran(self) -> bool:
         """Whether the solver took the instance on. If not, it is not counted as beaten."""
-        return self.verdict not in (RunStatus.ABSENT, RunStatus.TOO_LARGE)
+        return self.verdict not in (RunStatus.ABSENT, RunStatus.TOO_LARGE, RunStatus.NOT_RUN)
 
     @property
-    def ran(self) -> bool:
-        return self.counts and self.verdict != RunStatus.NOT_RUN
+    def spent(self) -> float:
+        """The seconds that the run took. One that was stopped, or that crashed, may have taken the whole limit."""
+        return float(self.record.get("seconds", self.record["time_limit"]))
 
     @property
     def timed_out(self) -> bool:
-        if self.verdict == RunStatus.OPEN:
-            return bool(self.record["seconds"] >= STOPPED_BY_CLOCK * self.record["time_limit"])
-        return self.verdict == RunStatus.OUT_OF_TIME
+        return self.ran and not self.solved and self.spent >= STOPPED_BY_CLOCK * self.record["time_limit"]
+
+    @property
+    def gap(self) -> float:
+        """Between the run's own value and bound, relative to the value. It is NaN without either."""
+        value, bound = _as_maximisation(self.record)
+        return (bound - value) / abs(value) if value else math.nan
 
     @property
     def seconds(self) -> float:
@@ -112,8 +117,8 @@ def shifted_mean(seconds: Sequence[float]) -> float:
 
 def best_peer(runs: Runs) -> Score | None:
     """The fastest of the peers that took the instance on. If none solved it, its time is only the limit."""
-    peers = [run for name, run in runs.items() if run.counts and not is_ours(name)]
-    return min(peers, key=lambda run: (run.seconds, not run.ran), default=None)
+    peers = [run for name, run in runs.items() if run.ran and not is_ours(name)]
+    return min(peers, key=lambda run: run.seconds, default=None)
 
 
 def instance_lead(seeds: Sequence[Runs], solved_only: bool = False) -> Lead | None:

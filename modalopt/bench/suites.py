@@ -14,6 +14,10 @@ from modalopt_solvers.errors import InputError
 
 FOLDER = "folder"
 """The suite of a user's own files."""
+LARGE_SUITE = "large-k-means"
+LARGE = "large"
+"""The suite and the kind of tables on which only the gap that we prove is measured. They have no peer."""
+LARGE_UNITS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,8 @@ class Instance:
     """Whether --quick runs it."""
     maximise: bool | None = None
     """The sense of a program. That of any other instance follows from its kind."""
-
-    def outgrows(self, earlier: "Instance") -> bool:
-        """Whether a solver that ran out of time on `earlier` is taken to do so here. Files have no such order."""
-        alike = (self.suite, self.kind) == (earlier.suite, earlier.kind)
-        return alike and self.suite != FOLDER and self.size > earlier.size
+    limit_factor: int = 1
+    """Its time limit, in multiples of the benchmark's."""
 
 
 WARM_UP: dict[str, Callable[[int], Any]] = {
@@ -46,6 +47,7 @@ WARM_UP: dict[str, Callable[[int], Any]] = {
     "distances": partial(make.atoms, n=9, size=4),
     "aggregation": partial(make.raw_rows, n=1000, groups=5),
     "program": partial(programs.box, n=12, density=100),
+    LARGE: partial(make.clustered_table, n=25_000, cells="own"),
 }
 """Solved before the clock starts, so that no solver is timed on its imports and its compilation."""
 GAPS = {
@@ -58,6 +60,7 @@ GAPS = {
     "distances": 1e-9,
     "aggregation": 1e-9,
     "program": 1e-4,
+    LARGE: 1e-4,
 }
 """The relative gap to prove or, for a computation, within which two results agree."""
 PROGRAM_SUFFIXES = (".in", ".lp", ".mps", ".qplib")
@@ -129,8 +132,12 @@ def _box(n: int, density: int, quick: bool = False) -> Instance:
     return Instance("boxqp", f"{n} variables, {density}% dense", "program", n, build, quick, maximise=True)
 
 
-# A solver that runs out of time is spared the larger instances that follow in its suite. So those that are hard for
-# their size come last.
+def _large(name: str, cells: str) -> Instance:
+    build = partial(make.clustered_table, n=LARGE_UNITS, cells=cells)
+    return Instance(LARGE_SUITE, f"{LARGE_UNITS:,} {name}", LARGE, LARGE_UNITS, build, limit_factor=2)
+
+
+# A slow peer is spared the larger instances that follow in its suite. So those that are hard for their size come last.
 INSTANCES = (
     _ratio("two-class", 10, "histograms", quick=True),
     _ratio("two-class", 25, "shapes"),
@@ -153,14 +160,14 @@ INSTANCES = (
     _ratio("constrained", 25, "histograms", classes=3, rules=2, quick=True),
     _ratio("constrained", 50, "histograms", rules=3),
     _ratio("constrained", 100, "histograms", rules=2),
-    _clique("johnson-8", 28),
-    _clique("hamming-6", 64),
     _clique("paley-13", 13, quick=True),
     _clique("paley-17", 17),
+    _clique("johnson-8", 28),
     _clique("paley-29", 29),
     _clique("paley-37", 37),
     _clique("paley-41", 41),
     _clique("paley-53", 53),
+    _clique("hamming-6", 64),
     _subsets(48, "intervals", classes=2, most=3, quick=True),
     _subsets(50, "histograms", classes=5, most=3),
     _subsets(48, "intervals", classes=2, most=5),
@@ -195,30 +202,41 @@ INSTANCES = (
     _box(70, density=75),
 )
 SUITES = tuple(dict.fromkeys(instance.suite for instance in INSTANCES))
+"""Those that have peers."""
+LARGE_TABLES = (
+    _large("points", "points"),
+    _large("units of histograms with shared levels", "shared"),
+    _large("units of histograms with their own levels", "own"),
+)
 
 
 def from_folder(folder: str) -> tuple[list[Instance], dict[str, str]]:
-    """Each problem in the folder, and by file name the reason why a program was left out.
+    """Each problem in the folder, and by file name the reason why one was left out.
 
     Such a folder often has models of other classes too, as the .lp files that `--export` writes.
     """
     instances = []
     left_out = {}
     for path in sorted(Path(folder).glob("*.*")):
-        if path.suffix == ".npz":
-            build = partial(make.from_file, path=str(path.resolve()))
-            instances.append(Instance(FOLDER, _versioned(path), "ratio", len(build(0).B), build))
-        elif path.suffix.lower() in PROGRAM_SUFFIXES:
-            try:
+        try:
+            if path.suffix.lower() == ".npz":
+                instances.append(_ratio_file(path))
+            elif path.suffix.lower() in PROGRAM_SUFFIXES:
                 instances.append(_program_file(path))
-            except InputError as error:
-                left_out[path.name] = str(error)
+        except InputError as error:
+            left_out[path.name] = str(error)
     if not instances:
         raise InputError(
             f"{folder} holds no problem to solve. Save each with numpy.savez(path, B=B, W=W), or as a file "
             f"with one of the suffixes {', '.join(PROGRAM_SUFFIXES)}. {next(iter(left_out.values()), '')}".strip()
         )
     return instances, left_out
+
+
+def _ratio_file(path: Path) -> Instance:
+    build = partial(make.from_file, path=str(path.resolve()))
+    size = len(build(0).B)
+    return Instance(FOLDER, _versioned(path), "ratio", size, build)
 
 
 def _program_file(path: Path) -> Instance:

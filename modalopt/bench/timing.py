@@ -12,8 +12,9 @@ from threadpoolctl import threadpool_info
 from modalopt.bench.isolation import MIB, Worker
 from modalopt.bench.records import Record, storable
 from modalopt.bench.registry import Answer, Limits, RunStatus, Solver, TooLarge
-from modalopt.bench.suites import WARM_UP, Instance
+from modalopt.bench.suites import LARGE, WARM_UP, Instance
 from modalopt.bench.worker import Report, Stage
+from modalopt_solvers.errors import InputError
 
 OVERRUN_FACTOR = 1.2
 OVERRUN_SECONDS = 3
@@ -25,8 +26,10 @@ REPEAT_SECONDS = 1
 """A short run is repeated for up to this long, since a single short time is mostly noise."""
 OUR_WARM_UP_SECONDS = 60
 """Our solvers must reach all their kernels, so that each is compiled."""
-PEER_WARM_UP_SECONDS = 0.2
-"""A peer only needs to load its libraries."""
+LARGE_WARM_UP_SECONDS = 2
+"""A solve of a large table takes whatever time it is given."""
+PEER_WARM_UP_SECONDS = (0.2, 0.2)
+"""A peer may spend its first warm-up on imports, and reach its later steps only in the second."""
 POLL_SECONDS = 0.05
 """Most runs are short, so a longer wait for each would add up."""
 
@@ -100,10 +103,11 @@ def _run(job: Job, cold: bool, report: Report) -> Record:
 
 
 def _warm_up(job: Job) -> None:
-    seconds = OUR_WARM_UP_SECONDS if job.solver.ours else PEER_WARM_UP_SECONDS
+    kind = job.instance.kind
+    our_seconds = LARGE_WARM_UP_SECONDS if kind == LARGE else OUR_WARM_UP_SECONDS
     with suppress(Exception):  # A solver is judged on the instance alone.
-        data = WARM_UP[job.instance.kind](0)
-        job.solver.solve(data, Limits(job.limits.gap, seconds))
+        for seconds in [our_seconds] if job.solver.ours else PEER_WARM_UP_SECONDS:
+            job.solver.solve(WARM_UP[kind](0), Limits(job.limits.gap, seconds))
 
 
 def _timed(solver: Solver, data: Any, limits: Limits) -> dict[str, float | str]:
@@ -112,8 +116,11 @@ def _timed(solver: Solver, data: Any, limits: Limits) -> dict[str, float | str]:
     while len(times) < MOST_REPEATS and sum(seconds for seconds, _ in times) < REPEAT_SECONDS:
         fresh = copy(data)  # Without the matrices that an earlier repeat has computed.
         cpu_start, start = _cpu_seconds(), time.perf_counter()
-        answer = Answer(*solver.solve(fresh, limits))
+        returned = solver.solve(fresh, limits)
         times.append((time.perf_counter() - start, _cpu_seconds() - cpu_start))
+    if not isinstance(returned, tuple):
+        raise InputError(f"The solver returned {type(returned).__name__}. Return Answer(value, bound).")
+    answer = Answer(*returned)
     seconds, cpu_seconds = sorted(times)[(len(times) - 1) // 2]
     threads = max((pool["num_threads"] for pool in threadpool_info()), default=1)
     value = answer.value() if callable(answer.value) else answer.value

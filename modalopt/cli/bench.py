@@ -1,20 +1,23 @@
 """modalopt bench"""
 
 import runpy
+import sys
 from argparse import Namespace
+from contextlib import redirect_stdout
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 
 from modalopt.bench import ours, peers
 from modalopt.bench.registry import OURS, SOLVERS, Solver
 from modalopt.bench.runner import Plan, digest, run_all
 from modalopt.bench.scoring import every_score, lead, score
-from modalopt.bench.suites import INSTANCES, SUITES, Instance, from_folder
+from modalopt.bench.suites import INSTANCES, LARGE_SUITE, LARGE_TABLES, SUITES, Instance, from_folder
 from modalopt.cli import progress
 from modalopt.cli.arguments.bench import BENCH_SECONDS, QUICK_BENCH_SECONDS, SEEDS
 from modalopt.cli.bench_markdown import write_markdown
-from modalopt.cli.bench_tables import add_failures, add_suite
-from modalopt.cli.output import Output
+from modalopt.cli.bench_tables import add_failures, add_gaps, add_suite
+from modalopt.cli.output import Output, finite_or_none
 from modalopt.data.table import ModalTable
 from modalopt.kmeans.problem import KMeansProblem
 from modalopt.problems.fractional import FractionalProblem
@@ -62,18 +65,23 @@ def _compare(options: Namespace) -> Output:
             records += of_instance
             advance()
 
-    suites = score(records)
-    scores = every_score(suites.values())
+    all_suites = score(records)
+    scores = every_score(all_suites.values())
+    suites = dict(all_suites)
+    large = suites.pop(LARGE_SUITE, {})
     leads = {suite: lead(suite_scores) for suite, suite_scores in suites.items()}
     output = Output(
         {
             "runs": [one.record | {"verdict": one.verdict} for one in scores],
             "leads": {suite: mean.factor if mean else None for suite, mean in leads.items()},
+            "large_gaps": {table: finite_or_none(runs[OURS].gap) for table, (runs,) in large.items()},
             "left_out": left_out,
         }
     )
     for suite, suite_scores in suites.items():
         add_suite(output, suite, suite_scores)
+    if large:
+        add_gaps(output, large)
     add_failures(output, scores)
     if left_out:
         output.add("Files that were left out", ["file", "why"], left_out.items())
@@ -82,7 +90,7 @@ def _compare(options: Namespace) -> Output:
         f"{machine['processor']}, {machine['cores']} cores. Limit {seconds:g} s. Results are in {options.results}."
     )
     if options.markdown:
-        write_markdown(Path(options.markdown), suites, plan)
+        write_markdown(Path(options.markdown), all_suites, plan)
     if options.report:
         from modalopt.bench.figures import figures  # These load matplotlib.
         from modalopt.report.page import write_page
@@ -105,14 +113,17 @@ def _seed_count(options: Namespace) -> int:
 
 def _instances(options: Namespace) -> tuple[list[Instance], dict[str, str]]:
     """Those of the named suites and of the folder, or else of all suites. Also the files that were left out."""
+    known = (*SUITES, LARGE_SUITE)
     for suite in options.suite:
-        check_choice("--suite", suite, SUITES)
+        check_choice("--suite", suite, known)
     suites = options.suite
     if not suites and not options.folder:
-        suites = SUITES
-    chosen = [instance for instance in INSTANCES if instance.suite in suites]
+        suites = known
+    chosen = [instance for instance in (*INSTANCES, *LARGE_TABLES) if instance.suite in suites]
     if options.quick:
         chosen = [instance for instance in chosen if instance.quick]
+        if LARGE_SUITE in options.suite:
+            raise InputError(f"The suite {LARGE_SUITE} has no small instance. Leave out --quick.")
     if not options.folder:
         return chosen, {}
     own, left_out = from_folder(options.folder)
@@ -133,12 +144,22 @@ def _solvers(options: Namespace) -> list[Solver]:
 
 
 def _load(plugin: Path) -> None:
-    """Run the script, and mark its solvers with a digest of it and of the modules beside it, which it may import."""
+    """Run the script, and mark its solvers with a digest of all that it may import."""
     before = dict(SOLVERS)
+    folder = plugin.resolve().parent
+    sys.path.append(str(folder))  # The workers get this path too.
     try:
-        runpy.run_path(str(plugin))
-        code = digest(file for file in {plugin, *plugin.parent.glob("*.py")} if file.is_file())
-    except Exception as error:
+        with redirect_stdout(sys.stderr):  # Standard output may have to be JSON.
+            runpy.run_path(str(plugin))
+        packages = [marker.parent for marker in folder.glob("*/__init__.py")]
+        files = {
+            plugin.resolve(),
+            *folder.glob("*.py"),
+            *(one for top in packages for one in top.rglob("*.py")),
+        }
+        installed = sorted(f"{one.name} {one.version}" for one in metadata.distributions())
+        code = digest(filter(Path.is_file, files), " ".join(installed))
+    except (Exception, SystemExit) as error:
         raise InputError(f"The plugin {plugin} failed: {error!r}.") from error
     for key, solver in SOLVERS.items():
         if solver is not before.get(key):
@@ -149,6 +170,7 @@ def _export(instances: list[Instance], folder: Path, suffix: str, seed: int) -> 
     if not folder.is_dir():
         raise InputError(f"Cannot export to {folder}. Name a folder that exists.")
     written = []
+    left_out = []
     for instance in instances:
         problem: FractionalProblem | KMeansProblem
         if instance.kind == "ratio":
@@ -157,12 +179,16 @@ def _export(instances: list[Instance], folder: Path, suffix: str, seed: int) -> 
             points, k = instance.build(seed)
             problem = KMeansProblem(ModalTable.from_points(points), k)
         else:
+            left_out.append(instance.name)
             continue
         path = folder / f"{_file_stem(instance)}{suffix}"
         problem.write(path)
         written.append(str(path))
-    output = Output({"files": written})
+    output = Output({"files": written, "left_out": left_out})
     output.add(f"{len(written)} instances written to {folder}")
+    if left_out:
+        formats = ", ".join(known.removeprefix(".") for known in FORMATS)
+        output.add(f"{len(left_out)} left out. Only ratios are written, and k-means as {formats}.")
     return output
 
 

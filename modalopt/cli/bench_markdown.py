@@ -1,5 +1,6 @@
 """The summary that `modalopt bench --markdown` writes."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -8,7 +9,8 @@ from statistics import geometric_mean
 from modalopt.bench.registry import OURS, RunStatus, is_ours
 from modalopt.bench.runner import Plan
 from modalopt.bench.scoring import Runs, Score, SuiteScores, best_peer, every_score, instance_lead, lead
-from modalopt.cli.bench_tables import shown_lead, shown_spread, shown_time
+from modalopt.bench.suites import LARGE_SUITE
+from modalopt.cli.bench_tables import GAP_HEADER, gap_rows, shown_lead, shown_spread, shown_time
 from modalopt.cli.output import printable
 from modalopt_solvers.archive import replacing
 
@@ -20,12 +22,28 @@ CLEAR_LEAD = 2
 
 
 def write_markdown(path: Path, suites: dict[str, SuiteScores], plan: Plan) -> None:
-    paragraphs = [_setting(suites, plan), _summary(suites), *_losses(suites), *_faults(suites)]
-    text = "\n\n".join([BEGIN, *paragraphs, END]).encode()
+    compared = {suite: scores for suite, scores in suites.items() if suite != LARGE_SUITE}
+    paragraphs = [_setting(suites, plan)]
+    if compared:
+        paragraphs += [_summary(compared), *_losses(compared), *_faults(compared)]
+    if LARGE_SUITE in suites:
+        paragraphs += [
+            "### Large k-means",
+            "These tables have 5 overlapping clusters and one seed. They have no peer, and enter no lead.",
+            _table(GAP_HEADER, gap_rows(suites[LARGE_SUITE])),
+        ]
+    section = "\n\n".join([BEGIN, *paragraphs, END]).encode()
     with replacing(path) as scratch:
-        before, _, rest = (path.read_bytes() if path.is_file() else b"").partition(BEGIN.encode())
-        _, marked, after = rest.partition(END.encode())
-        scratch.write_bytes(before + text + after if marked else text + b"\n")
+        scratch.write_bytes(_with_section(path.read_bytes() if path.is_file() else b"", section))
+
+
+def _with_section(page: bytes, section: bytes) -> bytes:
+    """In the place of the last one, or else after the page's own text."""
+    head, ended, after = page.rpartition(END.encode())
+    before, begun, _ = head.rpartition(BEGIN.encode())
+    if begun and ended:
+        return before + section + after
+    return (page + b"\n\n" if page else b"") + section + b"\n"
 
 
 def _setting(suites: dict[str, SuiteScores], plan: Plan) -> str:
@@ -41,12 +59,12 @@ def _setting(suites: dict[str, SuiteScores], plan: Plan) -> str:
 
 
 def _summary(suites: dict[str, SuiteScores]) -> str:
-    header = ["Suite", "Peers that ran", "Instances", "We solve", "A peer solves", "No peer was run"]
+    header = ["Suite", "Peers that ran", "Instances", "We solve", "A peer solves", "Seeds in the lead"]
     header += ["Lead", "Lead where both solve", "Its range", "The same in CPU time"]
     rows = []
     for suite, scores in suites.items():
         peers = dict.fromkeys(run.record["solver"] for run in every_score([scores]) if run.ran)
-        best = [[best_peer(runs) for runs in seeds] for seeds in scores.values()]
+        best = [list(filter(None, map(best_peer, seeds))) for seeds in scores.values()]
         where_solved = lead(scores, solved_only=True)
         rows.append(
             [
@@ -54,11 +72,11 @@ def _summary(suites: dict[str, SuiteScores]) -> str:
                 ", ".join(name for name in peers if not is_ours(name)) or "none",
                 len(scores),
                 sum(all(runs[OURS].solved for runs in seeds) for seeds in scores.values()),
-                sum(all(peer and peer.solved for peer in seeds) for seeds in best),
-                sum(not (first and first.ran) for first, *_ in best),
+                sum(all(peer.solved for peer in seeds) for seeds in best if seeds),
+                sum(map(len, best)),
                 shown_lead(lead(scores)),
                 shown_lead(where_solved),
-                shown_spread(where_solved, len(scores)),
+                shown_spread(where_solved),
                 _cpu_lead(scores),
             ]
         )
@@ -84,16 +102,24 @@ def _losses(suites: dict[str, SuiteScores]) -> Iterator[str]:
     rows = []
     for suite, scores in suites.items():
         for instance, seeds in scores.items():
-            mean = instance_lead(seeds)
-            if (mean and mean.factor < CLEAR_LEAD) or not all(runs[OURS].solved for runs in seeds):
-                rows.append(
-                    [suite, instance, *_worst(seeds), shown_lead(mean), shown_spread(mean, len(seeds))]
-                )
+            if not _is_clear_win(seeds):
+                mean = instance_lead(seeds)
+                rows.append([suite, instance, *_worst(seeds), shown_lead(mean), shown_spread(mean)])
     if not rows:
-        yield f"We solve every instance, and no lead is under {CLEAR_LEAD}."
+        yield f"We solve every instance, we lose on no seed, and no lead is under {CLEAR_LEAD}."
         return
-    yield f"On these instances we fail, lose, or lead by less than {CLEAR_LEAD}. The times are of our worst seed."
+    yield (
+        f"On these instances we fail or lose on some seed, or lead by less than {CLEAR_LEAD}. "
+        "The times are of our worst seed."
+    )
     yield _table(["Suite", "Instance", "Ours, s", "Best peer", "Its time, s", "Lead", "Over seeds"], rows)
+
+
+def _is_clear_win(seeds: Sequence[Runs]) -> bool:
+    """Neither a mean nor a peer's charge on one seed may hide how the other seeds went."""
+    leads = filter(None, [instance_lead(seeds), instance_lead(seeds, solved_only=True)])
+    ahead = all(mean.factor >= CLEAR_LEAD and mean.least >= 1 for mean in leads)
+    return ahead and all(runs[OURS].solved for runs in seeds)
 
 
 def _worst(seeds: Sequence[Runs]) -> list[str]:
@@ -101,7 +127,7 @@ def _worst(seeds: Sequence[Runs]) -> list[str]:
 
     def standing(runs: Runs) -> tuple[bool, float]:
         mean = instance_lead([runs])
-        return runs[OURS].solved, mean.factor if mean else 0
+        return runs[OURS].solved, mean.factor if mean else math.inf
 
     runs = min(seeds, key=standing)
     peer = best_peer(runs)
@@ -132,4 +158,4 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def _escaped(text: str) -> str:
     """The names of files and of plugins stay text."""
-    return re.sub(r"[\\`*_\[\]|&]|<(?!\d)", lambda sign: f"&#{ord(sign[0])};", printable(text))
+    return re.sub(r"[\\`*_\[\]|&${}]|<(?!\d)|~(?!\d)", lambda sign: f"&#{ord(sign[0])};", printable(text))

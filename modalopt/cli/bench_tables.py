@@ -1,10 +1,13 @@
 """The tables that `modalopt bench` prints."""
 
+import math
 from collections.abc import Sequence
 
-from modalopt.bench.registry import RunStatus
+from modalopt.bench.registry import OURS, RunStatus
 from modalopt.bench.scoring import SHIFT, Lead, Score, SuiteScores, instance_lead, lead, shifted_mean
 from modalopt.cli.output import Output
+
+GAP_HEADER = ("Table", "Limit, s", "Time, s", "Proven gap")
 
 
 def add_suite(output: Output, suite: str, scores: SuiteScores) -> None:
@@ -14,7 +17,7 @@ def add_suite(output: Output, suite: str, scores: SuiteScores) -> None:
     for instance, seeds in scores.items():
         times = [shown_time(seeds[0].get(name)) for name in solvers]
         over_seeds = instance_lead(seeds)
-        rows.append([instance, *times, shown_lead(over_seeds), shown_spread(over_seeds, len(seeds))])
+        rows.append([instance, *times, shown_lead(over_seeds), shown_spread(over_seeds)])
     overall = lead(scores)
     where_solved = lead(scores, solved_only=True)
     means = [_mean_time(scores, name) for name in solvers]
@@ -22,7 +25,24 @@ def add_suite(output: Output, suite: str, scores: SuiteScores) -> None:
     if where_solved and where_solved != overall:
         blanks = [""] * len(solvers)
         rows.append(["where both sides solved it", *blanks, shown_lead(where_solved), ""])
-    output.add(f"Suite {suite}, in seconds", ["instance", *solvers, "our lead", "over seeds"], rows)
+    output.add(
+        f"Suite {suite}, in seconds on the first seed", ["instance", *solvers, "our lead", "over seeds"], rows
+    )
+
+
+def add_gaps(output: Output, large: SuiteScores) -> None:
+    output.add("Large k-means, which has no peer", GAP_HEADER, gap_rows(large))
+
+
+def gap_rows(large: SuiteScores) -> list[list[str]]:
+    """A run that gave no gap has its verdict in that place."""
+    rows = []
+    for table, (runs,) in large.items():
+        run = runs[OURS]
+        gap = f"{_factor(100 * run.gap)}%" if math.isfinite(run.gap) else run.verdict
+        seconds = f"{run.spent:.1f}" if "seconds" in run.record else ""
+        rows.append([table, f"{run.record['time_limit']:g}", seconds, gap])
+    return rows
 
 
 def add_failures(output: Output, scores: Sequence[Score]) -> None:
@@ -48,7 +68,7 @@ def shown_time(run: Score | None) -> str:
 
 
 def _mean_time(scores: SuiteScores, solver: str) -> str:
-    times = [runs[solver].seconds for runs, *_ in scores.values() if solver in runs and runs[solver].counts]
+    times = [runs[solver].seconds for runs, *_ in scores.values() if solver in runs and runs[solver].ran]
     if not times:
         return ""
     mean = f"{shifted_mean(times):.3g}"
@@ -65,8 +85,8 @@ def shown_lead(mean: Lead | None) -> str:
     return marks[mean.peer_failed, mean.we_failed] + _factor(mean.factor)
 
 
-def shown_spread(mean: Lead | None, count: int) -> str:
-    return f"{_factor(mean.least)} to {_factor(mean.most)}" if mean and count > 1 else ""
+def shown_spread(mean: Lead | None) -> str:
+    return f"{_factor(mean.least)} to {_factor(mean.most)}" if mean and mean.least < mean.most else ""
 
 
 def _factor(factor: float) -> str:

@@ -19,7 +19,8 @@ def add_arguments(command: ArgumentParser) -> None:
     command.add_argument(
         "--quick", action="store_true", help=f"a few small instances, with a limit of {QUICK_BENCH_SECONDS} s"
     )
-    shared.add_repeated(command, "--suite", "SUITE", choices.one_of(choices.SUITES))
+    suites = f"{choices.one_of(choices.SUITES)}; or large-k-means, which has no peer"
+    shared.add_repeated(command, "--suite", "SUITE", suites)
     command.add_argument("--folder", metavar="DIR", help="your own problems, in files as for solve")
     shared.add_repeated(command, "--solver", "NAME", "run only these beside modalopt")
     shared.add_repeated(command, "--plugin", "FILE.py", "a script that registers solvers")

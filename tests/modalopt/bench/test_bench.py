@@ -52,8 +52,9 @@ def test_every_way_to_fail_is_recorded_and_a_run_resumes(bench_extra, tmp_path, 
     *kept, last = (tmp_path / "bench.jsonl").read_text().splitlines(keepends=True)
     (tmp_path / "bench.jsonl").write_text("".join(kept) + last[:40])
     assert main(line) == 0
-    assert json.loads(capsys.readouterr().out)["runs"][: len(kept)] == first["runs"][: len(kept)]
-    assert len((tmp_path / "bench.jsonl").read_text().splitlines()) == len(kept) + 2
+    assert json.loads(capsys.readouterr().out)["runs"][0] == first["runs"][0]
+    _, *added = (tmp_path / "bench.jsonl").read_text().splitlines()[len(kept) :]
+    assert {json.loads(run)["solver"] for run in added} == {"crash", "small", json.loads(last)["solver"]}
 
 
 def test_another_file_is_not_appended_to(tmp_path, capsys):
@@ -75,11 +76,12 @@ def test_a_peer_that_did_not_run_is_not_beaten():
             **figures,
         }
 
-    records = [record(name, "modalopt", value=1, bound=1, seconds=1) for name in "abc"]
+    records = [record(name, "modalopt", value=1, bound=1, seconds=1) for name in "abcd"]
     records += [
         record("a", "peer", bound=1, seconds=4),
         record("b", "peer", "too large"),
         record("c", "peer", bound=2, seconds=0.1),
+        record("d", "peer", "not run"),
     ]
     table = score(records)["s"]
     assert (lead(table).factor, lead(table, solved_only=True).factor) == pytest.approx((16, 4))
@@ -93,6 +95,7 @@ def test_solvers_agree(solver):
         "ratio": discriminants.seeded(0, 2),
         "subsets": discriminants.seeded(0, 2, max_variables=1),
         "kmeans": generators.mixture(0, 7, 3, 1),
+        "large": generators.clustered_table(0, 12, "own"),
     }
     data = small.get(solver.kind) or suites.WARM_UP[solver.kind](0)
     answers = [
@@ -104,6 +107,20 @@ def test_solvers_agree(solver):
         theirs == pytest.approx([own[0]] * len(theirs), rel=0.01 if solver.kind == "search" else 1e-3)
         and theirs
     )
+
+
+def test_a_ratio_that_the_peers_would_misread_is_left_out(tmp_path):
+    forms = {"B": np.array([[1.0, -1], [-1, 1]]), "W": np.eye(2)}
+    for name, extra in {"plain": {}, "free": {"free": True}, "sparse": {"max_nonzeros": 1}}.items():
+        np.savez(tmp_path / name, **forms, **extra)
+    (tmp_path / "damaged.npz").write_text("no arrays")
+    (instance,), left_out = suites.from_folder(tmp_path)
+    assert instance.name.startswith("plain") and list(left_out) == ["damaged.npz", "free.npz", "sparse.npz"]
+
+
+def test_export_tells_what_it_leaves_out(tmp_path, capsys):
+    assert main(["bench", "--suite", "boxqp", "--quick", "--export", str(tmp_path)]) == 0
+    assert "1 left out" in capsys.readouterr().out
 
 
 def test_exported_instances_have_their_optimum(tmp_path):

@@ -37,11 +37,27 @@ def test_the_relaxation_of_the_pentagon_misses_by_its_theta_number():
     assert bound == pytest.approx(5 + math.sqrt(5) - 2, rel=1e-5)
 
 
-def test_the_kkt_program_improves_on_a_poor_start(monkeypatch):
+def test_the_kmeans_peer_refines_a_bound_that_lies_above_a_partition(monkeypatch):
+    solve = conic_peers._solve_in_cvxpy
+
+    def coarse_at_first(problem, solver, accuracy, seconds):
+        converged = solve(problem, solver, accuracy, seconds)
+        if accuracy == 1e-4:
+            problem._value *= 1.01
+        return converged
+
+    monkeypatch.setattr(conic_peers, "_solve_in_cvxpy", coarse_at_first)
+    pairs = generators.Points(np.array([[0.0], [1], [9], [10]]), 2)
+    assert conic_peers.kmeans(pairs, Limits(1e-4, 60), "SCS") == pytest.approx((1, 1), rel=1e-3)
+
+
+@pytest.mark.parametrize(("solve", "module"), [(kkt_peers.highs, "scipy"), (kkt_peers.gurobi, "gurobipy")])
+def test_the_kkt_program_improves_on_a_poor_start(monkeypatch, solve, module):
+    pytest.importorskip(module)
     monkeypatch.setattr(kkt_peers, "_starts", lambda n: np.eye(1, n))
     B = np.array([[3.0, -9, -9], [-9, 2, 2], [-9, 2, 2]])  # The first coordinate is a local maximum.
     data = generators.Matrices(B, np.eye(3), np.zeros((0, 3)), np.zeros((0, 3)))
-    assert kkt_peers.ratio(data, LIMITS, kkt_peers.highs) == pytest.approx((4, 4))
+    assert kkt_peers.ratio(data, LIMITS, solve) == pytest.approx((4, 4))
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,14 @@ def test_both_forms_of_a_box_qp_are_one_function():
     assert np.abs(Q).max() == 50 and np.mean(Q != 0) == pytest.approx(0.3, abs=0.05)
 
 
+def test_a_repeat_shares_no_expression_with_the_last():
+    written = programs.box(0, 3, density=100)
+    first, second = written.unsolved(), written.unsolved()
+    first.variables()[0].value = np.ones(3)
+    assert second.variables()[0].value is None
+    assert first.objective.expr is not second.objective.expr
+
+
 @pytest.mark.parametrize(("maximise", "verdict"), [(True, "open"), (False, "contradiction")])
 def test_a_bound_is_judged_in_the_programs_sense(maximise, verdict):
     run = {"suite": "s", "instance": "i", "kind": "program", "outcome": "finished", "maximise": maximise}
