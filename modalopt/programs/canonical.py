@@ -199,17 +199,21 @@ def _form(terms: Terms, columns: Columns, objective: Any) -> Form:
     """A product with a factor of one term goes into the matrix, where none of its terms is a rounded sum."""
     coordinates = np.append(columns.all_of(Kind.ENTRY), 0)
     products = columns.used(terms, Kind.PRODUCT)
-    weights = terms.on(products).toarray()[0]
-    left, right = (columns.part(products, which).on(coordinates) for which in (0, 1))
-    plain = np.minimum(np.diff(left.indptr), np.diff(right.indptr)) <= 1
-    if np.count_nonzero(~plain) * len(coordinates) > MOST_FACTOR_NUMBERS:
-        fault = f"has {np.count_nonzero(~plain):,} products of affine terms, which is too many to keep"
-        raise Unsupported(objective, fault, "Multiply them out, and give their matrix to quad_form.")
-
-    matrix = (left[plain].T @ sparse.diags_array(weights[plain]) @ right[plain]).toarray()
+    matrix, factors = np.zeros((len(coordinates),) * 2), np.zeros((0, len(coordinates)))
+    unexpanded = factors, factors, np.zeros(0)
+    if len(products):
+        weights = terms.on(products).toarray()[0]
+        left, right = (columns.part(products, which).on(coordinates) for which in (0, 1))
+        plain = np.minimum(np.diff(left.indptr), np.diff(right.indptr)) <= 1
+        if np.count_nonzero(~plain) * len(coordinates) > MOST_FACTOR_NUMBERS:
+            fault = f"has {np.count_nonzero(~plain):,} products of affine terms, which is too many to keep"
+            raise Unsupported(objective, fault, "Multiply them out, and give their matrix to quad_form.")
+        if not plain.all():
+            unexpanded = left[~plain].toarray(), right[~plain].toarray(), weights[~plain]
+            left, right, weights = left[plain], right[plain], weights[plain]
+        matrix = (left.T @ sparse.diags_array(weights) @ right).toarray()
     matrix[-1] += terms.on(coordinates).toarray()[0]
-    matrix = np.ascontiguousarray(matrix + matrix.T) / 2
-    form = Form(matrix, left[~plain].toarray(), right[~plain].toarray(), weights[~plain])
+    form = Form(np.ascontiguousarray(matrix + matrix.T) / 2, *unexpanded)
     if not all(np.isfinite(array).all() for array in form.arrays("form").values()):
         raise Unsupported(objective, "holds a number that is not finite", "Check its data, or rescale it.")
     return form

@@ -3,7 +3,9 @@
 There are too many to hold them all, so those that Y breaks are added and those that have no multiplier leave.
 """
 
+import math
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +18,8 @@ from modalopt_solvers.ratio.pencil import product_arrays
 
 MOST_RANGES = 150
 """There are cubically many triangles, and with more ranges it would take seconds to go through them."""
+BLOCK = 50
+"""The triples are listed for the next multiple of this many ranges."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +48,18 @@ class Ranges(NamedTuple):
     weights: Floats
 
     @classmethod
+    def none(cls) -> Self:
+        return cls(np.zeros(0, np.int64), np.zeros((0, 2), np.int64), np.zeros((0, 2)))
+
+    @classmethod
     def of(cls, normals: Floats, unit: Floats) -> Self:
         """There are none unless t is the last coordinate."""
-        none = cls(np.zeros(0, np.int64), np.zeros((0, 2), np.int64), np.zeros((0, 2)))
         if not len(unit) or unit[:-1].any() or not unit[-1]:
-            return none
+            return cls.none()
         lower, upper = limits(normals)
         coordinates = np.flatnonzero(np.isfinite(lower) & np.isfinite(upper) & (lower < upper))
         if not len(coordinates):
-            return none
+            return cls.none()
         single = np.count_nonzero(normals[:, :-1], axis=1) == 1
         slopes = np.where(single[:, None], normals[:, coordinates], 0)
         values = -normals[:, -1:] / np.where(slopes == 0, 1, slopes)
@@ -139,16 +146,33 @@ def broken_products(products: Floats, allowed: Array, count: int, tolerance: flo
 
 def broken_triangles(products: Floats, count: int, tolerance: float) -> Ints:
     """The triangles that are furthest below 0, given the `products` of all the sides."""
-    order = np.arange(len(products) // 2)
-    rising = (order[:, None, None] < order[:, None]) & (order[:, None] < order)
-    i, j, k = (2 * ranges for ranges in np.nonzero(rising))
-    # Swapping the sides of all three ranges gives the same inequality, which leaves four for each three ranges.
-    candidates = np.vstack([np.column_stack([i, j + p, k + q]) for p in (0, 1) for q in (0, 1)])
-    a, c, d = candidates.T
-    values = products[a, c] + products[a ^ 1, d] - products[c, d]
-    return candidates[_lowest(values, count, tolerance)]
+    # With u, v and w for the differences between the sides of three ranges, and t for their sum, the four triangles
+    # are t^2 + uv -+ (uw + vw) and t^2 - uv -+ (uw - vw), over 4. No more than one of them can be below 0.
+    size = len(products) // 2
+    differences = products[0::2] - products[1::2]
+    side = -(-size // BLOCK) * BLOCK
+    padded = np.zeros((side, side))
+    padded[:size, :size] = differences[:, 0::2] - differences[:, 1::2]
+    places = _triples(side)[:, : math.comb(size, 3)]
+    uv, uw, vw = (padded.take(pairs) for pairs in places)
+    first, second = uv - np.abs(uw + vw), -uv - np.abs(uw - vw)
+    found = _lowest(products[:2, :2].sum() + np.minimum(first, second), count, 4 * tolerance)
+    is_second = second[found] < first[found]
+    is_swapped = uw[found] + np.where(is_second, -vw[found], vw[found]) < 0
+    i, j = np.divmod(places[0, found], side)
+    return np.column_stack([2 * i, 2 * j + is_second, 2 * (places[1, found] % side) + is_swapped])
+
+
+@cache
+def _triples(size: int) -> Ints:
+    """For each i < j < k, by rising k, the places of (i, j), (i, k) and (j, k) in a flattened matrix."""
+    order = np.arange(size)
+    k, j, i = np.nonzero((order[:, None, None] > order[:, None]) & (order[:, None] > order))
+    return np.array([i * size + j, i * size + k, j * size + k])
 
 
 def _lowest(values: Floats, count: int, tolerance: float) -> Ints:
     broken = np.flatnonzero(values < -tolerance)
-    return broken[np.argsort(values[broken])[:count]]
+    if len(broken) > count:
+        broken = broken[np.argpartition(values[broken], count)[:count]]
+    return broken[np.argsort(values[broken])]

@@ -16,17 +16,17 @@ ROUNDING = 1e-10
 """A remainder whose eigenvalues fall short of 0 by less than this share of M is semidefinite but for rounding."""
 
 
-def by_multipliers(goal: Goal) -> None:
+def by_multipliers(goal: Goal, only_if_closing: bool = False) -> None:
     """A convex problem, or one that is convex in disguise, needs only the multipliers of its solution."""
     search, normals = goal.search, goal.reduced.normals
     proposals = list(_guesses(goal))
-    _try(goal, proposals)
-    if search.closes(goal.gap) or goal.is_moot or goal.vacant:
+    _try(goal, proposals, only_if_closing)
+    if only_if_closing or search.closes(goal.gap) or goal.is_moot or goal.vacant:
         return
     # If only rounding is in the way, the cause is often a loose bound, which a convex problem can do without.
     multipliers, level = proposals[0]
     matrix = goal.matrix(level)
-    remainder = matrix - multipliers.form(normals, goal.ranges(normals))
+    remainder = matrix - multipliers.form(normals, goal.ranges(goal.root().region))
     if eigenvalues_exceed(remainder, -ROUNDING * np.abs(matrix).max()):
         relaxed = search.around(with_loose_rows=False)
         if relaxed is not None:
@@ -35,9 +35,10 @@ def by_multipliers(goal: Goal) -> None:
             search.submit(relaxed.proof, "multipliers")
 
 
-def _try(goal: Goal, proposals: list[Proposal]) -> None:
+def _try(goal: Goal, proposals: list[Proposal], only_if_closing: bool = False) -> None:
     root = goal.root()
-    if not any(goal.offer_as_it_is(root, proposal.multipliers) for proposal in proposals):
+    closed = any(goal.offer_as_it_is(root, proposal.multipliers) for proposal in proposals)
+    if not (closed or only_if_closing):
         goal.prepare()
         for proposal in proposals:
             if goal.is_moot or goal.offer(root, proposal):

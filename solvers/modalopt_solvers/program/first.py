@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from modalopt_solvers.arrays import Floats
+from modalopt_solvers.arrays import Bools, Floats
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.program.cases import homogeneous_rows
 from modalopt_solvers.program.linear import contradiction, maximise
-from modalopt_solvers.program.scaling import natural_scale
+from modalopt_solvers.program.scaling import limits, natural_scale
 from modalopt_solvers.program.search import CaseSearch
 
 AMPLE = 1e-6
@@ -22,6 +22,9 @@ def find_point_or_prove_empty(search: CaseSearch) -> None:
     scale = natural_scale(case, rows, np.zeros(rows.shape[1]))
     rows *= scale
     sizes = np.where(equality, 0, np.abs(rows).max(axis=1))
+    if (middle := _middle_of_box(rows, equality, sizes)) is not None:
+        search.inner = middle * scale
+        return
     bounds = [(None, None)] * (len(scale) - 1) + [(None, 1)]
     objective = np.eye(1, len(scale), len(scale) - 1)[0]
     found = maximise(objective, np.c_[rows[:, :-1], -sizes], rows[:, -1], equality, clock, bounds)
@@ -34,6 +37,14 @@ def find_point_or_prove_empty(search: CaseSearch) -> None:
                 return
     if found is not None:
         search.inner = np.append(found.point[:-1], 1) * scale
+
+
+def _middle_of_box(rows: Floats, equality: Bools, sizes: Floats) -> Floats | None:
+    """It needs no linear program. None unless the rows bound each entry on both sides, and do nothing else."""
+    if equality.any() or np.count_nonzero(rows[:, :-1], axis=1).max() > 1:
+        return None
+    middle = np.append(np.mean(limits(rows), axis=0), 1)
+    return middle if np.isfinite(middle).all() and (rows @ middle >= AMPLE * sizes).all() else None
 
 
 def solve_linear(search: CaseSearch) -> None:

@@ -108,6 +108,8 @@ def rounded_flats(reduced: Reduced, clock: Clock) -> tuple[bool, Bools] | None:
 
     Either both forms vanish on a flat ray, or it has t = 0 and both are linear along it.
     """
+    if reduced.is_bounded and reduced.case.bottom.is_constant:
+        return None
     for at_infinity in (False, True) if reduced.unit.any() else (False,):
         equations = _flatness(reduced.between, reduced.within, reduced.unit if at_infinity else None)
         span = null_space(equations, NOISE)

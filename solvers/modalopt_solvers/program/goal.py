@@ -16,6 +16,7 @@ from modalopt_solvers.checker.ratio.cone import Cone, split
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Rejected
 from modalopt_solvers.conic import ConicChoice
+from modalopt_solvers.program import sweeps
 from modalopt_solvers.program.admm import State
 from modalopt_solvers.program.cuts import Multipliers, Ranges
 from modalopt_solvers.program.flats import Flats, exact_flats, flats_of_moments, rounded_flats
@@ -45,6 +46,7 @@ class Region:
 
     cone: Cone
     normals: Floats
+    ranges: Ranges
     start: Start | State | None = None
 
 
@@ -87,11 +89,11 @@ class Goal:
         return {"negative": np.array(True)} if self.vacant else {"threshold": np.array(level)}
 
     def root(self) -> Subcone:
-        return Branch(Region(self.reduced.cone, self.reduced.normals))
+        return Branch(Region(self.reduced.cone, self.reduced.normals, self.reduced.ranges))
 
-    def ranges(self, normals: Floats) -> Ranges:
+    def ranges(self, region: Region) -> Ranges:
         """An exact leaf has no triangles, so with flat rays there are no ranges."""
-        return Ranges.of(normals[:0] if self.flats else normals, self.reduced.unit)
+        return Ranges.none() if self.flats else region.ranges
 
     def prepare(self) -> None:
         """Find a room or, failing that, flat rays. At too low a level there is no room, so this may be repeated."""
@@ -112,9 +114,14 @@ class Goal:
 
     def search_from(self, moments: Floats) -> bool:
         """Search locally from points that the moments suggest, and say whether the goal has changed."""
+        search, reduced, random = self.search, self.reduced, self.run.random
+        if search.can_sweep and not self.vacant:
+            starts = draws(moments, reduced, random, sweeps.STARTS)
+            # A sweep is too rough to tell two nearly equal maxima apart, so the mean is climbed too.
+            return search.sweep(starts) or search.climb(starts[0])
         improved = False
-        for start in draws(moments, self.reduced, self.run.random):
-            improved |= self.search.climb(start)
+        for start in draws(moments, reduced, random):
+            improved |= search.climb(start)
             if self.is_moot:
                 return True
         return improved
@@ -123,12 +130,18 @@ class Goal:
         """Give the node the best leaf that the multipliers make, and say whether that closes it."""
         if self._offer(node, proposal):
             return True
-        w, normals = self.search.best, node.region.normals
-        if w is None:
+        better = self._polished(node, proposal.multipliers)
+        return better is not None and self._offer(node, better)
+
+    def offer_if_it_closes(self, node: Subcone, multipliers: Multipliers) -> bool:
+        """A quick trial, which leaves the node as it is unless the polished multipliers close it."""
+        better = self._polished(node, multipliers)
+        if better is None:
             return False
-        level = self.search.ascent.ratio(w)
-        better = polished(proposal.multipliers, normals, self.ranges(normals), self.matrix(level), w)
-        return better is not None and self._offer(node, Proposal(better, level))
+        multipliers, level = better
+        if self.room is not None and self.room.of_within > self.room.of_between * self.threshold:
+            multipliers = self.room.added(multipliers, self.room.amount(level, self.threshold))
+        return self.offer_as_it_is(node, multipliers)
 
     def offer_as_it_is(self, node: Subcone, multipliers: Multipliers) -> bool:
         """The same without a room or flat rays, which take some work to find."""
@@ -136,6 +149,14 @@ class Goal:
         return eigenvalues_exceed(remainder, 0) and self._close(
             node, self._leaf(node, multipliers, self.threshold)
         )
+
+    def _polished(self, node: Subcone, multipliers: Multipliers) -> Proposal | None:
+        w, region = self.search.best, node.region
+        if w is None:
+            return None
+        level = self.search.ascent.ratio(w)
+        better = polished(multipliers, region.normals, self.ranges(region), self.matrix(level), w)
+        return None if better is None else Proposal(better, level)
 
     def _offer(self, node: Subcone, proposal: Proposal) -> bool:
         multipliers, level = proposal
@@ -185,10 +206,10 @@ class Goal:
         return True
 
     def _sum_of_cuts(self, node: Subcone, multipliers: Multipliers) -> Floats:
-        return multipliers.form(node.region.normals, self.ranges(node.region.normals))
+        return multipliers.form(node.region.normals, self.ranges(node.region))
 
     def _leaf(self, node: Subcone, multipliers: Multipliers, level: float) -> Node:
-        return Node("products", self.claim(level) | multipliers.arrays(self.ranges(node.region.normals)))
+        return Node("products", self.claim(level) | multipliers.arrays(self.ranges(node.region)))
 
     def _high_level(self) -> float:
         usual = np.abs(self.reduced.between).max() / np.abs(self.reduced.within).max()
@@ -197,9 +218,9 @@ class Goal:
     def _seek_further_flats(self) -> None:
         """Far above the optimum, only flat rays keep M from being strictly copositive, and the moments lie on them."""
         reduced = self.reduced
-        matrix, no_ranges = self.matrix(self._high_level()), Ranges.of(reduced.normals[:0], reduced.unit)
+        matrix = self.matrix(self._high_level())
         relaxation = Relaxation(
-            reduced.normals, no_ranges, np.eye(reduced.size), self.run.clock, ConicChoice()
+            reduced.normals, Ranges.none(), np.eye(reduced.size), self.run.clock, ConicChoice()
         )
         found = relaxation.round(matrix)
         if found is None:

@@ -6,8 +6,9 @@ the error that is left meets the remainder's positive eigenvalues, and usually d
 """
 
 import numpy as np
+from scipy.linalg import lstsq
 
-from modalopt_solvers.arrays import Floats, Ints
+from modalopt_solvers.arrays import EPS, Floats
 from modalopt_solvers.program.ascent import TIGHT
 from modalopt_solvers.program.cuts import Multipliers, Ranges
 
@@ -25,20 +26,19 @@ def polished(
 
     sides = ranges.sides(normals)
     a, c, d = given.triangles.T
-    at = (sides @ w)[:, None]
-
-    def gradient(i: Ints, j: Ints) -> Floats:
-        """Half that of the product of two sides."""
-        half: Floats = (sides[i] * at[j] + sides[j] * at[i]) / 2
-        return half
-
-    gradients = gradient(a, c) + gradient(a ^ 1, d) - gradient(c, d)
+    at, each = sides @ w, np.arange(len(a))
+    # Half the gradient of each triangle, first as a sum of sides.
+    halves = np.zeros((len(a), len(sides)))
+    for i, j, sign in ((a, c, 0.5), (a ^ 1, d, 0.5), (c, d, -0.5)):
+        halves[each, i] += sign * at[j]
+        halves[each, j] += sign * at[i]
+    gradients = halves @ sides
     of_triangles = np.where(np.abs(gradients @ w) < TIGHT, given.of_triangles, 0)
 
     # Each multiplier changes in proportion to itself, by the least that removes the residual.
     residual = matrix @ w - normals.T @ (products @ slack) - of_triangles @ gradients
     reach = normals.T * (products @ slack**2) @ normals + gradients.T * of_triangles @ gradients
-    step = np.linalg.lstsq(reach, residual)[0]
+    step = lstsq(reach, residual, EPS * len(w), check_finite=False, lapack_driver="gelsy")[0]
     changes = np.outer(normals @ step, slack)
     products *= np.maximum(1 + (changes + changes.T), 0)
     return Multipliers(products, given.triangles, of_triangles * np.maximum(1 + gradients @ step, 0))

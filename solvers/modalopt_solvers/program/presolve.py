@@ -14,6 +14,7 @@ from modalopt_solvers.checker.ratio.cone import Cone
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.forms.ratio import cone_normals
 from modalopt_solvers.linalg import independent_rows, leading_columns
+from modalopt_solvers.program.cuts import Ranges
 from modalopt_solvers.program.linear import loosest_ray
 from modalopt_solvers.program.scaling import implied_widths, limits, natural_scale
 
@@ -63,6 +64,15 @@ class Reduced:
     @cached_property
     def normals(self) -> Floats:
         return cone_normals(self.cone.signed, self.rows)
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        return Ranges.of(self.normals, self.unit)
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether each coordinate but t has two bounds of its own."""
+        return len(self.ranges.coordinates) == self.size - 1 > 0
 
     @property
     def unit(self) -> Floats:

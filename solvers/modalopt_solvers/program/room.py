@@ -86,7 +86,7 @@ def _candidates(
         yield 1, 0, products
     yield high, 1, none
 
-    no_triangles = Ranges.of(normals[:0], reduced.unit)
+    no_triangles = Ranges.none()
     for of_within, of_between in ((1, 0), (high, 1)):
         matrix = of_within * within - of_between * reduced.between
         relaxation = Relaxation(normals, no_triangles, np.eye(reduced.size), clock, conic)
@@ -117,7 +117,7 @@ def _square_of_sum(reduced: Reduced, ranges: Ranges) -> tuple[Floats, Floats]:
 def _by_least_denominator(reduced: Reduced, start: Floats, clock: Clock) -> Floats | None:
     """If W is semidefinite, the least W / u^2 is a convex problem, whose multipliers prove that W >= c u^2."""
     normals, within = reduced.normals, reduced.within
-    weights, products = _square_of_sum(reduced, Ranges.of(normals, reduced.unit))
+    weights, products = _square_of_sum(reduced, reduced.ranges)
     square = np.outer(weights @ normals, weights @ normals)
     if not within[:-1].any() and not square[:-1].any():  # Both are multiples of t^2.
         return products * float(within[-1, -1] / square[-1, -1])

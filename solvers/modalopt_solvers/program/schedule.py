@@ -5,7 +5,7 @@ import numpy as np
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.incumbent import Outcome
 from modalopt_solvers.options import DEFAULTS
-from modalopt_solvers.program import proposals
+from modalopt_solvers.program import proposals, sweeps
 from modalopt_solvers.program.direct import by_faces, by_few_faces, by_multipliers
 from modalopt_solvers.program.first import find_point_or_prove_empty, solve_linear
 from modalopt_solvers.program.goal import Goal
@@ -21,6 +21,8 @@ PLAIN_METHODS = ("dinkelbach", "directions", "pyomo")
 METHODS = (*BRANCHING_METHODS, "sdp", "faces", *PLAIN_METHODS)
 QUICK = 100
 """With more variables, the first feasible point is offered at once, in case the time runs out in the local search."""
+AMPLE_SECONDS = 1.0
+"""With no more variables than that, the first round of the relaxation takes a small part of this time."""
 STARTS = 4
 """How many random starts are tried if the denominator is not positive near the first."""
 
@@ -79,7 +81,10 @@ def _search_locally(search: CaseSearch, starts: list[Floats]) -> None:
     for start in starts:
         search.climb_from(start)
     inner = search.reduced.coordinates(search.inner)
-    search.climb(inner)
+    if search.can_sweep:
+        search.sweep([inner, *sweeps.random_starts(search.reduced, run.random)])
+    else:
+        search.climb(inner)
     for _ in range(STARTS):
         if search.best is not None:
             break
@@ -129,7 +134,7 @@ def _try_bounds(goal: Goal, method: str) -> Outcome:
     if method == "faces" and is_short:
         by_faces(goal, np.inf)
     if not search.closes(goal.gap):
-        by_multipliers(goal)
+        by_multipliers(goal, only_if_closing=method in BRANCHING_METHODS and _relaxation_is_near(search))
     if method == "faces" and not (is_short or search.closes(goal.gap) or goal.is_moot):
         by_faces(goal, np.inf)
     if method == "auto" and not (hooks.branch or search.closes(goal.gap) or goal.is_moot):
@@ -137,3 +142,10 @@ def _try_bounds(goal: Goal, method: str) -> Outcome:
     if search.closes(goal.gap):
         return Outcome.PROVED
     return Tree(goal, branching=True).prove() if method in BRANCHING_METHODS else Outcome.GAVE_UP
+
+
+def _relaxation_is_near(search: CaseSearch) -> bool:
+    """Whether a loose bound would be outdone at once. On a box, the multipliers seldom give another."""
+    clock = search.run.clock
+    is_unhurried = clock.left > AMPLE_SECONDS and clock.options.node_limit is None
+    return is_unhurried and search.reduced.size <= QUICK and search.can_sweep

@@ -21,6 +21,7 @@ from modalopt_solvers.conic import ConicChoice
 from modalopt_solvers.frame import Frame
 from modalopt_solvers.incumbent import Incumbent
 from modalopt_solvers.linalg import null_space
+from modalopt_solvers.program import sweeps
 from modalopt_solvers.program.ascent import TIGHT, Ascent, Reached
 from modalopt_solvers.program.exchange import exchanged
 from modalopt_solvers.program.linear import maximise
@@ -177,6 +178,23 @@ class CaseSearch:
                 raise
             return self.offer(reached)
         return False
+
+    @property
+    def can_sweep(self) -> bool:
+        return sweeps.applies(self.reduced)
+
+    def sweep(self, starts: list[Floats]) -> bool:
+        """The same on a box, from many starts. Only the best of them is climbed, and only if it is new."""
+        points = np.array([w / w[-1] for w in starts if w[-1] > 0])
+        if not len(points):
+            return False
+        with self.run.clock.phase("search"):
+            point = sweeps.best_of(points, self.reduced)
+        if self.best is not None:
+            best = self.ascent.ratio(self.best)
+            if self.ascent.ratio(point) <= best + SAME_RATIO * abs(best):
+                return False
+        return self.climb(point)
 
     def climb_beside_zero(self) -> None:
         """Where both terms vanish, the ratio has a pole if the numerator rises in a feasible direction."""

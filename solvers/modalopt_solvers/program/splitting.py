@@ -16,12 +16,14 @@ OFF_CENTRE = 0.2
 """A range is cut no nearer to its end than this share of its length, so that both parts shrink."""
 
 
-def draws(moments: Floats, reduced: Reduced, random: np.random.Generator) -> list[Floats]:
-    """The cloud's mean and its main axis, then normal draws that have its moments."""
+def draws(
+    moments: Floats, reduced: Reduced, random: np.random.Generator, count: int = RANDOM_DRAWS
+) -> list[Floats]:
+    """The cloud's mean and its main axis, then `count` normal draws that have its moments."""
     values, vectors = np.linalg.eigh(moments)
     root = vectors * np.sqrt(np.maximum(values, 0))
     inner = _measure(moments, reduced.normals, reduced.unit)
-    points = [moments @ inner, root[:, -1], *random.normal(size=(RANDOM_DRAWS, len(root))) @ root.T]
+    points = [moments @ inner, root[:, -1], *random.normal(size=(count, len(root))) @ root.T]
     return [point if point @ inner >= 0 else -point for point in points]
 
 

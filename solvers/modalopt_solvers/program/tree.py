@@ -11,6 +11,7 @@ from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.ratio.cone import split
 from modalopt_solvers.incumbent import Outcome
 from modalopt_solvers.program import admm, proposals
+from modalopt_solvers.program.cuts import Ranges
 from modalopt_solvers.program.direct import by_faces
 from modalopt_solvers.program.goal import Goal, Proposal, Region, Subcone
 from modalopt_solvers.program.relaxation import MOST_FOR_CLARABEL, Relaxation, Round, Start
@@ -79,7 +80,7 @@ class Tree:
         misses: list[float] = []
         for last, proposal, miss in self._rounds(node):
             settled = last.settled
-            closed = goal.offer(node, proposal)
+            closed = (self.branching and node.bound <= goal.threshold) or goal.offer(node, proposal)
             # The local search runs after rounds 1, 2, 4, 8 and so on, since later moments rarely suggest anything new.
             time_to_search = settled or (len(misses) + 1).bit_count() == 1
             if not closed and time_to_search and goal.search_from(last.moments):
@@ -107,14 +108,14 @@ class Tree:
     def _rounds(self, node: Subcone) -> Iterator[tuple[Round, Proposal, float]]:
         """Each round, its multipliers, and a measure that is positive if the solver thinks that it cannot close."""
         goal, flats, region = self.goal, self.goal.flats, node.region
-        relaxation, minimises_level = self._relaxation(region)
+        relaxation, minimises_level = self._relaxation(node)
         level = goal.threshold
         for count in range(1, MOST_ROUNDS + 1):
             is_weighted = isinstance(relaxation, admm.Admm) and not relaxation.ranges.have_triangles
             has_old_weights = is_weighted and not node.depth and goal.threshold > level
             if has_old_weights:
                 region.start = None
-                relaxation, _ = self._relaxation(region)
+                relaxation, _ = self._relaxation(node)
             level = goal.threshold
             matrix = goal.matrix(level)
             found = relaxation.round(matrix if flats is None else flats.basis.T @ matrix @ flats.basis)
@@ -133,11 +134,11 @@ class Tree:
             )
             yield found, Proposal(found.multipliers, level), -found.surplus
 
-    def _relaxation(self, region: Region) -> tuple[Relaxation | admm.Admm, bool]:
+    def _relaxation(self, node: Subcone) -> tuple[Relaxation | admm.Admm, bool]:
         """Also whether its metric is W, so that it minimises the level itself. That needs a room that proves W > 0."""
         goal, clock, conic = self.goal, self.run.clock, self.run.conic
-        room, flats, normals = goal.room, goal.flats, region.normals
-        ranges = goal.ranges(normals)
+        room, flats, region = goal.room, goal.flats, node.region
+        normals, ranges = region.normals, goal.ranges(region)
         if flats is not None:
             curved = int(flats.kept.sum())
             metric = np.diag(np.arange(self.reduced.size) < curved).astype(float)
@@ -148,11 +149,11 @@ class Tree:
         is_large = self.reduced.size > (MOST_FOR_ACCURACY if self.run.met_rounding else MOST_FOR_CLARABEL)
         if is_large and self.branching and conic.solver is None and admm.applies(normals):
             if len(self.reduced.steps["pivots"]):  # Under equalities, weights gain more than triangles do.
-                ranges = goal.ranges(normals[:0])
+                ranges = Ranges.none()
             state = region.start
             if not isinstance(state, admm.State):
                 state = admm.first_state(normals, ranges, self.search.ascent, self.search.best)
-            return admm.Admm(normals, ranges, clock, state), False
+            return admm.Admm(normals, ranges, clock, state, partial(goal.offer_if_it_closes, node)), False
         start = region.start if isinstance(region.start, Start) else None
         if room is None:
             return Relaxation(normals, ranges, np.eye(self.reduced.size), clock, conic, start), False
@@ -171,10 +172,10 @@ class Tree:
             self.spoiled = True
             return ()
         arrays = {"normal": normal}
-        sides = [
-            Region(cone, np.vstack([region.normals, side]), region.start)
-            for cone, side in zip(split(region.cone, arrays), (normal, -normal), strict=True)
-        ]
+        sides = []
+        for cone, side in zip(split(region.cone, arrays), (normal, -normal), strict=True):
+            normals = np.vstack([region.normals, side])
+            sides.append(Region(cone, normals, Ranges.of(normals, self.reduced.unit), region.start))
         return node.split(sides, lambda proofs: Node("hyperplane", arrays, proofs))
 
     def _hyperplane(self, node: Subcone, moments: Floats) -> Floats | None:
