@@ -62,7 +62,7 @@ def scs_ratio(data: Matrices, limits: Limits) -> Answer:
     cones = {"z": 1 + relaxation.zero.shape[0], "l": relaxation.positive.shape[0], "s": relaxation.sides}
     settings = {"eps_abs": limits.gap, "eps_rel": limits.gap, "time_limit_secs": limits.seconds}
     info = scs.solve({"A": A, "b": b, "c": c}, cones, verbose=False, max_iters=MOST_STEPS, **settings)["info"]
-    return Answer(bound=-info["pobj"] if info["status"] == "solved" else None)
+    return Answer(bound={"solved": -info["pobj"], "infeasible": -np.inf}.get(info["status"]))
 
 
 def clarabel_ratio(data: Matrices, limits: Limits) -> Answer:
@@ -81,7 +81,8 @@ def clarabel_ratio(data: Matrices, limits: Limits) -> Answer:
     settings.time_limit = limits.seconds
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = limits.gap
     solution = clarabel.DefaultSolver(sparse.csc_matrix((len(c), len(c))), c, A, b, cones, settings).solve()
-    return Answer(bound=-solution.obj_val if str(solution.status) in ("Solved", "AlmostSolved") else None)
+    bounds = {"Solved": -solution.obj_val, "AlmostSolved": -solution.obj_val, "PrimalInfeasible": -np.inf}
+    return Answer(bound=bounds.get(str(solution.status)))
 
 
 def kmeans(data: Points, limits: Limits, solver: str) -> Answer:

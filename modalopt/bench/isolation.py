@@ -11,13 +11,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any, Self
 
 from modalopt.bench import worker
 from modalopt.bench.records import Record
 from modalopt.bench.registry import RunStatus
 from modalopt.bench.worker import REPORTS_FILE, Stage, Task
-from modalopt_solvers.errors import require
+from modalopt_solvers.errors import InputError, require
 
 SETUP_SECONDS = 300
 """For building an instance and for a first compilation."""
@@ -130,8 +131,15 @@ class Worker(Child):
         self.facts = {"stage": Stage.STARTING}
         self.peaks = {}
         self._lines_read = 0
+        try:
+            pickled = self._dumps(task)
+        except (TypeError, PicklingError) as error:
+            raise InputError(
+                f"A solver cannot be sent to its own process: {error}. "
+                "Make that object inside the solver's function, or in a module that the plugin imports."
+            ) from error
         with suppress(BrokenPipeError):  # `follow` finds that the child has ended.
-            self.process.stdin.write(self._dumps(task))
+            self.process.stdin.write(pickled)
             self.process.stdin.flush()
 
     def follow(self, allowances: Mapping[Stage, float], until: str = "outcome") -> Record:

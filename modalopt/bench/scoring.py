@@ -22,7 +22,7 @@ STOPPED_BY_CLOCK = 0.5
 PROVED_KINDS = ("ratio", "subsets", "kmeans", "program", LARGE)
 SEARCHED_KINDS = ("search", "points")
 ABSOLUTE_SLACK = 1e-6
-"""The peers' absolute tolerance. We get it only on a program, whose optimum may be 0, where no relative gap is met."""
+"""The peers' absolute tolerance. We get it only on a program and at a value of 0, where no relative gap is met."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Score:
     @property
     def spent(self) -> float:
         """The seconds that the run took. One that was stopped, or that crashed, may have taken the whole limit."""
-        return float(self.record.get("seconds", self.record["time_limit"]))
+        return float(self.record["seconds" if "seconds" in self.record else "time_limit"])
 
     @property
     def timed_out(self) -> bool:
@@ -174,7 +174,7 @@ def _contradicts(record: Record, ours: Record) -> bool:
 def _slack(kind: str, value: float) -> float:
     """The kind's gap at this value, in absolute terms."""
     slack = GAPS[kind] * abs(value) if math.isfinite(value) else 0.0
-    return max(slack, ABSOLUTE_SLACK) if kind == "program" else slack
+    return max(slack, ABSOLUTE_SLACK) if kind == "program" or value == 0 else slack
 
 
 def _as_maximisation(record: Record) -> tuple[float, float]:

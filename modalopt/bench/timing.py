@@ -1,5 +1,6 @@
 """One timed run of one solver on one instance, in that solver's own process."""
 
+import gc
 import os
 import time
 from contextlib import suppress
@@ -83,12 +84,14 @@ def overrun(time_limit: float) -> float:
 
 
 def _run(job: Job, cold: bool, report: Report) -> Record:
+    _free_large_garbage(job)
     data = job.instance.build(job.seed)
     if cold:
         report(stage=Stage.WARMING)
         _warm_up(job)
 
     def measure(report: Report) -> Record:
+        _free_large_garbage(job)
         report(stage=Stage.SOLVING)
         return {"outcome": RunStatus.FINISHED, **_timed(job.solver, data, job.limits)}
 
@@ -100,6 +103,12 @@ def _run(job: Job, cold: bool, report: Report) -> Record:
         return without_compiling(measure, report)
     except TooLarge as reason:
         return {"outcome": RunStatus.TOO_LARGE, "detail": str(reason)}
+
+
+def _free_large_garbage(job: Job) -> None:
+    """An earlier solve may have left gigabytes in reference cycles, which would count against the memory limit."""
+    if job.instance.kind == LARGE:
+        gc.collect()
 
 
 def _warm_up(job: Job) -> None:

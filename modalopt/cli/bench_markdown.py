@@ -10,7 +10,7 @@ from modalopt.bench.registry import OURS, RunStatus, is_ours
 from modalopt.bench.runner import Plan
 from modalopt.bench.scoring import Runs, Score, SuiteScores, best_peer, every_score, instance_lead, lead
 from modalopt.bench.suites import LARGE_SUITE
-from modalopt.cli.bench_tables import GAP_HEADER, gap_rows, shown_lead, shown_spread, shown_time
+from modalopt.cli.bench_tables import GAP_HEADER, gap_rows, shown_factor, shown_lead, shown_spread, shown_time
 from modalopt.cli.output import printable
 from modalopt_solvers.archive import replacing
 
@@ -50,9 +50,11 @@ def _setting(suites: dict[str, SuiteScores], plan: Plan) -> str:
     scores = every_score(suites.values())
     machine = scores[0].record["machine"]
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+    seeds = sorted({run.record["seed"] for run in scores})
     threads = max(run.record.get("threads", 1) for run in scores)
     return _escaped(
-        f"The limit was {plan.time_limit:g} s, and the seeds were {', '.join(map(str, plan.seeds))}. "
+        f"The limits were {plan.time_limit:g} s and {plan.memory_limit:g} GiB. "
+        f"The seeds were {', '.join(map(str, seeds))}. "
         f"The machine: {machine['processor']}, {machine['cores']} cores, {machine['memory_gib']} GiB, "
         f"{machine['system']}. Threads for BLAS and OpenMP: {threads}. The versions: {versions}."
     )
@@ -91,7 +93,7 @@ def _cpu_lead(scores: SuiteScores) -> str:
         times = [(_cpu(peer), _cpu(ours)) for peer, ours in pairs if peer and peer.solved and ours.solved]
         if times and all(map(all, times)):  # A coarse clock may read 0.
             means.append(geometric_mean(theirs / ours for theirs, ours in times))
-    return f"{geometric_mean(means):,.1f}" if means else ""
+    return shown_factor(geometric_mean(means)) if means else ""
 
 
 def _cpu(run: Score) -> float:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
+from modalopt.bench.isolation import GIB, MIB
 from modalopt.bench.registry import OURS, RunStatus
 from modalopt.bench.scoring import SHIFT, Lead, Score, SuiteScores, instance_lead, lead, shifted_mean
 from modalopt.cli.output import Output
 
-GAP_HEADER = ("Table", "Limit, s", "Time, s", "Proven gap")
+GAP_HEADER = ("Table", "Limit, s", "Time, s", "Peak memory, GiB", "Proven gap")
 
 
 def add_suite(output: Output, suite: str, scores: SuiteScores) -> None:
@@ -39,9 +40,10 @@ def gap_rows(large: SuiteScores) -> list[list[str]]:
     rows = []
     for table, (runs,) in large.items():
         run = runs[OURS]
-        gap = f"{_factor(100 * run.gap)}%" if math.isfinite(run.gap) else run.verdict
+        gap = f"{shown_factor(100 * run.gap)}%" if math.isfinite(run.gap) else run.verdict
         seconds = f"{run.spent:.1f}" if "seconds" in run.record else ""
-        rows.append([table, f"{run.record['time_limit']:g}", seconds, gap])
+        memory = f"{run.record['peak_mib'] * MIB / GIB:.1f}"
+        rows.append([table, f"{run.record['time_limit']:g}", seconds, memory, gap])
     return rows
 
 
@@ -82,13 +84,15 @@ def shown_lead(mean: Lead | None) -> str:
     if mean is None:
         return ""
     marks = {(False, False): "", (True, False): ">", (False, True): "<", (True, True): "~"}
-    return marks[mean.peer_failed, mean.we_failed] + _factor(mean.factor)
+    return marks[mean.peer_failed, mean.we_failed] + shown_factor(mean.factor)
 
 
 def shown_spread(mean: Lead | None) -> str:
-    return f"{_factor(mean.least)} to {_factor(mean.most)}" if mean and mean.least < mean.most else ""
+    return (
+        f"{shown_factor(mean.least)} to {shown_factor(mean.most)}" if mean and mean.least < mean.most else ""
+    )
 
 
-def _factor(factor: float) -> str:
+def shown_factor(factor: float) -> str:
     """Two digits, or more if they stand before the point."""
     return f"{factor:,.0f}" if factor >= 10 else f"{factor:#.2g}".rstrip(".")

@@ -1,10 +1,12 @@
 import json
+import threading
 
 import numpy as np
 import pytest
 
 import modalopt as mo
 from modalopt.bench import discriminants, generators, ours, peers, registry, suites
+from modalopt.bench.isolation import Worker
 from modalopt.bench.scoring import lead, score
 from modalopt.cli import main
 from ratios import HARD
@@ -61,6 +63,19 @@ def test_another_file_is_not_appended_to(tmp_path, capsys):
     (tmp_path / "notes.txt").write_text("mine")
     assert main(["bench", "--quick", "--results", str(tmp_path / "notes.txt")]) == 2
     assert "no benchmark result" in capsys.readouterr().err and (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_solver_that_cannot_be_sent_to_its_process_is_refused(bench_extra):
+    lock = threading.Lock()
+    with Worker(memory_limit=2**30) as worker, pytest.raises(mo.InputError, match="its own process"):
+        worker.submit(lambda report: lock)
+
+
+def test_an_optimum_of_zero_is_solved_without_a_relative_gap():
+    run = {"suite": "s", "instance": "i", "kind": "ratio", "solver": "modalopt", "outcome": "finished"}
+    run |= {"seed": 0, "seconds": 1, "time_limit": 2, "value": 0}
+    solved = [score([run | {"bound": bound}])["s"]["i"][0]["modalopt"].solved for bound in (1e-300, 1e-3)]
+    assert solved == [True, False]
 
 
 def test_a_peer_that_did_not_run_is_not_beaten():

@@ -32,6 +32,12 @@ def test_a_relaxation_is_tight_on_an_easy_table(peer, rules):
     assert peer(data, LIMITS).bound == pytest.approx(ours.ratio(data, LIMITS, "auto").value, rel=1e-5)
 
 
+@pytest.mark.parametrize("peer", [conic_peers.scs_ratio, conic_peers.clarabel_ratio])
+def test_a_relaxation_that_proves_infeasibility_says_so(peer):
+    only_zero = generators.Matrices(np.eye(2), np.eye(2), np.eye(2), np.zeros((0, 2)))
+    assert peer(only_zero, LIMITS).bound == -math.inf
+
+
 def test_the_relaxation_of_the_pentagon_misses_by_its_theta_number():
     bound = conic_peers.scs_ratio(generators.clique(0, "paley-5"), LIMITS).bound
     assert bound == pytest.approx(5 + math.sqrt(5) - 2, rel=1e-5)

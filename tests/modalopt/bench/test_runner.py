@@ -107,17 +107,17 @@ def test_no_mean_hides_a_loss_or_a_narrow_lead(scripted, peer, tmp_path):
 def test_large_tables_get_twice_the_limit_and_enter_no_lead(scripted, tmp_path, monkeypatch, capsys):
     figures = [closed(6.2, bound=0.875), closed(6.1, bound=0.99), {"outcome": "out of memory"}]
     jobs = []
-    monkeypatch.setattr(runner.Stopwatch, "run", lambda self, job: jobs.append(job) or figures.pop(0))
-    monkeypatch.chdir(tmp_path)
-    assert (
-        main(["bench", "--suite", "large-k-means", "--time-limit", "3", "--markdown", "page.md", "--json"])
-        == 0
+    monkeypatch.setattr(
+        runner.Stopwatch, "run", lambda self, job: jobs.append(job) or figures.pop(0) | {"peak_mib": 512}
     )
+    monkeypatch.chdir(tmp_path)
+    line = "bench --suite large-k-means --time-limit 3 --markdown page.md --json"
+    assert main(line.split()) == 0
     printed = json.loads(capsys.readouterr().out)
     assert [(job.instance, job.limits.seconds) for job in jobs] == [(table, 6) for table in LARGE_TABLES]
     assert list(printed["large_gaps"].values()) == [0.125, pytest.approx(0.01), None] and not printed["leads"]
     page = (tmp_path / "page.md").read_text()
-    assert "| 6 | 6.1 | 1.0% |" in page and "| out of memory |" in page and "Lead" not in page
+    assert "| 6 | 6.1 | 0.5 | 1.0% |" in page and "| out of memory |" in page and "Lead" not in page
 
 
 def test_only_contenders_get_further_seeds(scripted):
