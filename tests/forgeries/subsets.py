@@ -149,6 +149,34 @@ def enumeration_without_a_level():
     return arguments(subsets(tree=[(Step.EACH, 0)]))
 
 
+@forgery
+def enumeration_without_an_end():
+    """Here it would end at once, since the whole matrix is definite."""
+    return arguments(subsets(np.eye(40), most=20, bound=2, tree=[(Step.EACH, 0)], each_levels=[2]))
+
+
+def together(B, most, level, products=(), factor=()):
+    numbers = np.array([*products, *factor], np.float32)
+    leaf = {"each_levels": [level], "each_lengths": whole([[len(products), len(factor)]])}
+    return subsets(B, most, bound=level, tree=[(Step.TOGETHER, 0)], each_multipliers=numbers, **leaf)
+
+
+@forgery
+def branch_above_its_level():
+    """With B of ones, the optimum on a subset is its size. This F would prove any level above 2."""
+    return arguments(together(np.ones((3, 3)), 2, 1.9, factor=[0.5] * 3))
+
+
+@malformed
+def factor_of_another_branch():
+    return arguments(together(np.ones((3, 3)), 2, 2.5, factor=[0.5] * 2))
+
+
+@forgery
+def negative_multiplier_of_a_branch():
+    return arguments(together(np.ones((3, 3)), 2, 1.5, products=[-0.25] * 3))
+
+
 @malformed
 def exception_without_a_proof():
     return arguments(subsets(bound=2.5, tree=[(Step.EACH, 0)], each_levels=[2.5]))

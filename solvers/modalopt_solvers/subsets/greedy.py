@@ -9,12 +9,34 @@ from modalopt_solvers.tolerances import SAME_RATIO
 
 TRIES_UNDER_CONSTRAINTS = 4
 """The screen knows too little of constraints to rule candidates out, so only the most promising are solved."""
+NARROW_BEAM = 12
+WIDE_BEAM = 48
+"""A guess keeps so many subsets of each size. The narrow beam finds most best subsets of three variables."""
+STEPS_IN_A_BEAM = 2
+"""The faces that are tried on each of them."""
 TIE = 1e-9
 """A candidate that promises a smaller share more than the best so far is not solved."""
 
 
-def guess(search: SubsetSearch) -> None:
-    """Forward selection by eigenvalues, with one solve at its end. It is enough before a short enumeration."""
+def guess(search: SubsetSearch, is_thorough: bool) -> None:
+    """Forward selection that keeps several subsets of each size, by estimates, with one solve at its end."""
+    ascent, problem = search.ascent, search.problem
+    width = WIDE_BEAM if is_thorough else NARROW_BEAM
+    with search.clock.phase("search"):
+        points = ascent.climbed(np.arange(problem.count)[:, None], 1).best(2 * width)
+        for _ in range(problem.most - 1):
+            points = ascent.extended(points, width, STEPS_IN_A_BEAM)
+        while is_thorough and problem.most > 1:
+            exchanged = ascent.exchanged(points.best(max(width // problem.most, 1)), width, STEPS_IN_A_BEAM)
+            value = points.values.max()
+            if not exchanged.values.max() > value + TIE * abs(value):
+                break
+            points = exchanged
+    search.solve(tuple(sorted(points.best(1).sets[0].tolist())))
+
+
+def forward_by_promise(search: SubsetSearch) -> None:
+    """Forward selection with one solve at its end, where the promise of a set is its optimum."""
     problem = search.problem
     chosen: Members = ()
     with search.clock.phase("search"):
@@ -61,9 +83,13 @@ def _best_of(search: SubsetSearch, candidates: Ints, value: float) -> Members | 
     """The best subset that beats `value`. With no solution at all, the most promising one."""
     with search.clock.phase("search"):
         promise = search.promise(candidates)
-    left = np.argsort(-promise, kind="stable")
-    left = left[promise[left] > value]
+    left = np.flatnonzero(promise > value)
     left = left[search.may_pass(candidates[left], value)]
+    if not len(left) and value == -np.inf:  # A larger subset may yet meet the equalities.
+        return tuple(candidates[promise.argmax()].tolist())
+    with search.clock.phase("search"):
+        worth = promise[left] if search.is_constrained else search.estimates(candidates[left])
+    left = left[np.argsort(-worth, kind="stable")]
     if search.is_constrained:
         left = left[:TRIES_UNDER_CONSTRAINTS]
     best: Members | None = None

@@ -9,6 +9,7 @@ import numpy as np
 from modalopt_solvers.arrays import Array, Floats
 from modalopt_solvers.certificate import parents_first
 from modalopt_solvers.checker.subsets.branches import Branch, Step
+from modalopt_solvers.checker.subsets.screen import Multipliers
 from modalopt_solvers.forms.subsets import Members
 from modalopt_solvers.subsets.parts import Part
 
@@ -32,12 +33,22 @@ class Node:
     variable: int = 0
     children: tuple["Node", ...] = ()
     level: float = np.inf
+    multipliers: Multipliers = field(default_factory=Multipliers)
     exceptions: list[Members] = field(default_factory=list)
     influence: Floats | None = None
-    """Each variable's weight in the solution on this node's set, if that has been solved and left the node open."""
+    """Each variable's weight in what keeps this node's set open, if that set has been tried."""
 
     def __iter__(self) -> Iterator["Node"]:
         return parents_first(self)
+
+    def close(self, step: Step, level: float, multipliers: Multipliers, exceptions: list[Members]) -> None:
+        """The step comes last, so that Ctrl-C cannot leave it without its proof."""
+        self.level, self.multipliers, self.exceptions = level, multipliers, exceptions
+        self.step, self.children = step, ()
+
+    @property
+    def has_level(self) -> bool:
+        return self.step in (Step.EACH, Step.TOGETHER)
 
     @property
     def sets(self) -> list[Members]:
@@ -50,7 +61,7 @@ class Node:
         """Of a leaf."""
         if self.step == Step.OPEN:
             return np.inf
-        own = self.level if self.step == Step.EACH else -np.inf
+        own = self.level if self.has_level else -np.inf
         return max([own, *(proved[members].bound for members in self.sets)])
 
 
@@ -79,22 +90,30 @@ def written(
     position = {members: k for k, members in enumerate(sets)}
 
     operands: list[int] = []
-    levels: list[float] = []
+    leaves: list[Node] = []
     for node in nodes:
-        if node.step == Step.EACH:
-            operands.append(len(levels))
-            levels.append(node.level)
+        if node.has_level:
+            operands.append(len(leaves))
+            leaves.append(node)
         else:
             operands.append(position[node.within] if node.step == Step.WITHIN else node.variable)
     products = [proved[members].products for members in screened]
+    multipliers = [own for leaf in leaves for own in leaf.multipliers]
+    lengths = [0 if own is None else own.size for own in multipliers]
     return parts, {
         "sizes": np.array(list(map(len, sets)), np.int64),
         "members": np.array([variable for members in sets for variable in members], np.int64),
         "restated": np.array([part.restated for part in parts], bool),
         "levels": np.array([proved[members].bound for members in screened], float),
         "multiplied": np.array([own is not None for own in products], bool),
-        "products": np.concatenate([np.zeros(0, np.float32), *(own for own in products if own is not None)]),
+        "products": _joined(products),
         "steps": np.array([node.step for node in nodes], np.int64),
         "operands": np.array(operands, np.int64),
-        "each_levels": np.array(levels, float),
+        "each_levels": np.array([leaf.level for leaf in leaves], float),
+        "each_lengths": np.array(lengths, np.int64).reshape(-1, 2),
+        "each_multipliers": _joined(multipliers),
     }
+
+
+def _joined(arrays: list[Floats | None]) -> Array:
+    return np.concatenate([np.zeros(0, np.float32), *(own.ravel() for own in arrays if own is not None)])

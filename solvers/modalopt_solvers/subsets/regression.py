@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
+from modalopt_solvers.checker.subsets.branches import Branch
 from modalopt_solvers.forms.least_squares import LeastSquares
 from modalopt_solvers.forms.subsets import Members
 from modalopt_solvers.subsets import greedy, least_squares, tree
+from modalopt_solvers.subsets.ascent import set_blocks
 from modalopt_solvers.subsets.proof import Node
-from modalopt_solvers.subsets.search import SubsetSearch
+from modalopt_solvers.subsets.search import STEPS_ON_A_SUBSET, SubsetSearch
 
 DOUBT = 1e-8
 """An estimated misfit may be off by this much, at a total near 1."""
@@ -42,10 +44,16 @@ class RegressionSearch(SubsetSearch):
         influence[sets[0]] = losses.reshape(-1, screen.width).sum(axis=1)
         return Estimate(-(fit.misfits[0] + DOUBT) / screen.within[0, 0], influence)
 
-    def _promise(self, slots: Ints) -> Floats:
+    def promise(self, sets: Ints) -> Floats:
         """The optima under the signs."""
-        values: Floats = -least_squares.fits(*self._grams(slots)).misfits / self.screen.within[0, 0]
+        misfits = np.empty(len(sets))
+        for block in set_blocks(self.screen, sets):
+            misfits[block] = least_squares.fits(*self._grams(self.screen.slots(sets[block]))).misfits
+        values: Floats = -misfits / self.screen.within[0, 0]
         return values
+
+    def estimates(self, sets: Ints) -> Floats:
+        return self.promise(sets)
 
     def _multipliers(self, matrices: Floats, signed: Bools, steps: int) -> tuple[Bools, Array]:
         return least_squares.sign_multipliers(matrices, signed)
@@ -63,11 +71,10 @@ class RegressionTree(tree.Tree):
         return MOST_UNSCREENED_FITS if self.search.is_constrained else super().most_unscreened
 
     def start(self) -> None:
-        """Here `guess` is forward selection itself."""
         search, branch = self.search, self.root.branch
         if branch.size == 1:
             return
-        greedy.guess(search)
+        greedy.forward_by_promise(search)
         if search.is_constrained:
             super().start()
         elif tree.effort(branch) > tree.SUBSETS_AT_THE_ROOT:
@@ -76,15 +83,19 @@ class RegressionTree(tree.Tree):
                 self._bound_root(tree.ROOT_GAP)
                 self.root.influence = None  # Its estimate tells better where to split.
 
-    def _closed_whole(self, node: Node, order: int) -> bool:
+    def _may_attempt(self, branch: Branch) -> bool:
+        """A whole set has its multipliers in closed form."""
+        return False
+
+    def _closed_whole(self, node: Node) -> bool:
         search, members = self.search, node.branch.members
         value, node.influence = search.estimate(members)
         if value >= search.level and not search.is_constrained:
             return False
-        if value < search.level and search.screened(np.array([members]), tree.STEPS_ON_A_SET)[0]:
+        if value < search.level and search.screened(np.array([members]), STEPS_ON_A_SUBSET)[0]:
             self._rest_on(node, members)
             return True
-        return super()._closed_whole(node, order)
+        return super()._closed_whole(node)
 
-    def _tighten(self, members: Members, value: float, order: int) -> None:
+    def _tighten(self, members: Members, value: float) -> None:
         """A convex solve has already proved all that there is."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ from modalopt_solvers.arrays import Array, Bools, Floats, Ints
 from modalopt_solvers.checker import findings_of
 from modalopt_solvers.checker.subsets.screen import Screen
 from modalopt_solvers.checker.tree import Rejected
-from modalopt_solvers.clock import Clock, blocks
+from modalopt_solvers.clock import Clock
 from modalopt_solvers.forms.subsets import UNCOUNTED, Members, Subsets
 from modalopt_solvers.incumbent import Incumbent
 from modalopt_solvers.options import DEFAULTS
+from modalopt_solvers.subsets.ascent import Ascent, set_blocks
 from modalopt_solvers.subsets.multipliers import are_definite, find_multipliers
 from modalopt_solvers.subsets.parts import Part, SolvePart
 from modalopt_solvers.subsets.proof import Proved
@@ -21,14 +23,12 @@ from modalopt_solvers.tolerances import GAP_USED, SMALLEST_GAP
 
 PENALTY = 1000
 """An equality is penalised this many times as much as the numerator could gain along it."""
-RIDGE = 1e-8
-"""Added to a unit diagonal of W, only so that subsets can be put in order."""
 STEPS_ON_A_SUBSET = 12
 """The most steps to seek multipliers for. A subset that needs more is solved."""
 STEPS_ON_A_CANDIDATE = 4
 """The same for a candidate of the greedy search, whose level may soon be out of date."""
-STEPS_PER_CUBE = 300
-"""About what the eigenvalues of a small matrix cost, over the cube of its order."""
+CLIMBING_STEPS = 3
+"""So many faces are tried for the estimate of a subset."""
 EIGENVALUE_ROOM = 1e-3
 """A bound by the top eigenvalue stays this share above it, so that the screen finds a definite matrix."""
 
@@ -57,6 +57,10 @@ class SubsetSearch:
         """The subsets that are small enough, and have been solved to the full gap."""
         self.stored_numbers = 0
         """About how many the certificate holds for the proved sets."""
+
+    @cached_property
+    def ascent(self) -> Ascent:
+        return Ascent(self.screen)
 
     @property
     def is_constrained(self) -> bool:
@@ -115,31 +119,11 @@ class SubsetSearch:
 
     def promise(self, sets: Ints) -> Floats:
         """For each set, about the optimum of the screen's relaxation or more. It is no proof."""
-        tops = np.empty(len(sets))
-        order = self.screen.fixed + self.screen.width * sets.shape[1]
-        for block in blocks(len(sets), STEPS_PER_CUBE * order**2 + order**3):
-            tops[block] = self._promise(self.screen.slots(sets[block]))
-        return tops
+        return self.ascent.ceilings(sets)
 
-    def _promise(self, slots: Ints) -> Floats:
-        """The top eigenvalues, which would be the optima if the signs were free."""
-        screen = self.screen
-        square = slots[:, :, None], slots[:, None, :]
-        between, within = screen.between[square], screen.within[square]
-        if screen.penalty is not None:
-            between = between - screen.penalty.mid[square]
-        sizes = np.where(
-            screen.within.diagonal() > 0, screen.within.diagonal(), np.abs(screen.between.diagonal())
-        )
-        scale = np.where(sizes > 0, sizes, 1)[slots] ** -0.5
-        scale = scale[:, :, None] * scale[:, None, :]
-        identity = np.eye(slots.shape[1])
-        try:
-            whitening = np.linalg.inv(np.linalg.cholesky(within * scale + RIDGE * identity))
-        except np.linalg.LinAlgError:  # W is indefinite by more than rounding should make it.
-            return np.full(len(slots), np.inf)
-        pads = screen.is_pad[slots][:, None] * identity
-        return np.linalg.eigvalsh(whitening @ (between * scale - pads) @ whitening.mT)[:, -1]
+    def estimates(self, sets: Ints) -> Floats:
+        """The same, but about that optimum or less."""
+        return self.ascent.climbed(sets, CLIMBING_STEPS).values
 
     def bound_by_eigenvalue(self, members: Members) -> None:
         """Give a set a bound that takes no search."""
@@ -152,10 +136,12 @@ class SubsetSearch:
         """Which sets the screen cannot keep below a level. It is no proof."""
         if not self.can_screen(level) or not len(sets):
             return np.full(len(sets), level < 0)
+        found = np.empty(len(sets), bool)
         with self.clock.phase("search"):
-            slots = self.screen.slots(sets)
-            matrices = self.screen.matrices(slots, np.full(len(sets), level)).mid
-            found, _ = self._multipliers(matrices, self.screen.signed[slots], STEPS_ON_A_CANDIDATE)
+            for block in set_blocks(self.screen, sets, STEPS_ON_A_CANDIDATE):
+                slots = self.screen.slots(sets[block])
+                matrices = self.screen.matrices(slots, level).mid
+                found[block], _ = self._multipliers(matrices, self.screen.signed[slots], STEPS_ON_A_CANDIDATE)
         return ~found
 
     def screened(self, sets: Ints, steps: int) -> Bools:
@@ -167,12 +153,12 @@ class SubsetSearch:
         return bool(np.isfinite(level) or (level < 0 and self.screen.penalty is not None))
 
     def _screened_at(self, level: float, sets: Ints, steps: int) -> Bools:
-        screen, levels = self.screen, np.full(len(sets), level)
-        if not self.can_screen(level):
+        screen = self.screen
+        if not self.can_screen(level) or not len(sets):
             return np.zeros(len(sets), bool)
         with self.clock.phase("bound"):
             slots = screen.slots(sets)
-            matrices = screen.matrices(slots, levels).mid
+            matrices = screen.matrices(slots, level).mid
             if steps:
                 found, products = self._multipliers(matrices, screen.signed[slots], steps)
             else:
@@ -181,7 +167,7 @@ class SubsetSearch:
             return found
         kept = None if products is None else products[found]
         with self.clock.phase("check"):
-            if not screen.proves(sets[found], levels[found], kept):
+            if not screen.proves(sets[found], level, kept):
                 return np.zeros(len(sets), bool)
         for k, members in enumerate(sets[found].tolist()):
             self._record(tuple(members), Proved(level, products=None if kept is None else kept[k]))
@@ -189,7 +175,7 @@ class SubsetSearch:
         return found
 
     def _multipliers(self, matrices: Floats, signed: Bools, steps: int) -> tuple[Bools, Array]:
-        return find_multipliers(matrices, signed, steps)
+        return find_multipliers(self.screen, matrices, signed, steps)
 
     def _kept(self, members: Members, keywords: Mapping[str, Any], seconds: float) -> Part:
         part = self._solve_part(members, {**keywords, "time_limit": max(seconds, 0)})

@@ -1,4 +1,4 @@
-"""Branch on the variables. A node is closed as a whole set, or by enumerating its subsets."""
+"""Branch on the variables. A node is closed by one matrix, by a solve of its whole set, or by enumerating its subsets."""
 
 import heapq
 import math
@@ -9,39 +9,42 @@ import numpy as np
 from modalopt_solvers.arrays import Ints
 from modalopt_solvers.checker.subsets.branches import Branch, Step
 from modalopt_solvers.checker.subsets.claim import MOST_ENUMERATED
+from modalopt_solvers.checker.subsets.screen import Multipliers
 from modalopt_solvers.forms.subsets import Members
-from modalopt_solvers.subsets import greedy
+from modalopt_solvers.subsets import greedy, perspective
 from modalopt_solvers.subsets.multipliers import SPARE
 from modalopt_solvers.subsets.proof import Node
 from modalopt_solvers.subsets.search import STEPS_ON_A_SUBSET, SubsetSearch
 
-SUBSETS_PER_SOLVE = 10_000
-SUBSETS_PER_CUBE = 0.03
+SUBSETS_PER_SOLVE = 40_000
+SUBSETS_PER_CUBE = 0.15
 """An attempt on a whole set takes as long as enumerating the first number of subsets, plus the second times the cube
 of its number of coordinates."""
 LARGEST_SMALL = 6
 """A subset of fewer variables takes about the same time whatever their number."""
-SOLVES_PER_SPLIT = 10
+SOLVES_PER_SPLIT = 4
 """A node is not split if it can be enumerated in the time of this many attempts."""
-MOST_EXCEPTIONS = 300
-SUBSETS_PER_EXCEPTION = 1000
-"""An enumeration is given up at the first number of exceptions, plus one for so many subsets, since each needs
-multipliers of its own."""
-SUBSETS_AT_THE_ROOT = 500_000
-"""So few are enumerated within hundredths of a second, with no first bound."""
-EXCEPTIONS_AT_ONCE = 256
+EXCEPTION_ENTRIES = 36_000
+SUBSETS_PER_EXCEPTION = 2000
+"""An enumeration is given up once the matrices of its exceptions have the first number of entries, with one more
+matrix for so many subsets, since each needs multipliers of its own."""
+SUBSETS_AT_THE_ROOT = 3_000_000
+"""So few are settled within hundredths of a second, with no first bound."""
+SUBSETS_PER_GUESS = 200_000
+"""With more, a thorough guess is worth its time."""
+EXCEPTIONS_AT_ONCE = 1024
+QUICK_STEPS = 2
+"""The exceptions that get no multipliers in so many steps may hold a better subset."""
 MOST_UNSCREENED = 32
 """If the screen leaves more of one batch, it is too weak here, and the node is split rather than enumerated."""
-STEPS_ON_A_SET = 30
-"""The most steps to seek multipliers for. A set that needs more is split."""
-LARGEST_MULTIPLIED = 200
-"""With more coordinates, a set's multipliers would take too much time and room."""
+LARGEST_MULTIPLIED = 600
+"""With more coordinates, a branch's multipliers would take too much time and room."""
 LOOSE_GAP = 1e6
 """A solve to this gap ends after its local search and its first bound."""
 ROOT_GAP = 0.01
 ROOT_SHARE = 0.15
 """Where the tree may stay open, the bound on all the variables is worth this gap and this share of the time."""
-SUBSETS_OUT_OF_REACH = 1e9
+SUBSETS_OUT_OF_REACH = 1e11
 ATTEMPT_SHARE = 0.05
 """The share of the time left that the solve of one larger set may take."""
 MOST_NUMBERS = 50_000_000
@@ -63,6 +66,8 @@ class Tree:
         self._serials = count(0, -1)
         self._waiting: list[tuple[float, int, Node]] = []
         self._closed_bound = -np.inf
+        self._starts: dict[Node, perspective.State] = {}
+        """Where the parents' attempts stopped, for the newest nodes."""
         self._push(self.root)
 
     @property
@@ -79,18 +84,21 @@ class Tree:
         if root.branch.size == 1:
             return
         if effort(root.branch) <= SUBSETS_AT_THE_ROOT and not search.is_constrained:
-            greedy.guess(search)
+            greedy.guess(search, is_thorough=effort(root.branch) > SUBSETS_PER_GUESS)
             return
         value = self._relax(root, LOOSE_GAP, self.clock.left)
         assert root.influence is not None
         search.solve(greedy.leading(search, root.influence))
         search.bound_by_eigenvalue(root.branch.members)
         self._bound_root()
+        is_out_of_reach = effort(root.branch) > SUBSETS_OUT_OF_REACH
         if -np.inf < value < search.level:  # The best of all may have few enough variables.
             self._bound_root(self.clock.gap)
-        elif effort(root.branch) > SUBSETS_OUT_OF_REACH:
+        elif is_out_of_reach:
             self._bound_root(ROOT_GAP)
-        if not search.incumbent.closed:
+        if not search.incumbent.closed and not search.is_constrained:
+            greedy.guess(search, is_thorough=True)
+        if not search.incumbent.closed and (search.is_constrained or is_out_of_reach):
             greedy.forward(search)
             greedy.exchange(search)
 
@@ -135,72 +143,112 @@ class Tree:
     def _work_on(self, node: Node) -> None:
         search, branch = self.search, node.branch
         if branch.size == 1:
-            self._settle(np.array([branch.members]))
+            self._settle([branch.members])
             self._rest_on(node, branch.members)
             return
-        order = search.screen.fixed + search.screen.width * len(branch.members)
-        worth = SUBSETS_PER_SOLVE + SUBSETS_PER_CUBE * order**3
+        start = self._starts.pop(node, None)
         is_new = node.influence is None
         if is_new and node is not self.root and search.screened(np.array([branch.members]), 0)[0]:
             self._rest_on(node, branch.members)
             return
-        if effort(branch) <= (SUBSETS_AT_THE_ROOT if node is self.root else worth):
-            is_closed = self._enumerated(node) or (is_new and self._closed_whole(node, order))
-        else:
-            is_few = effort(branch) <= min(SOLVES_PER_SPLIT * worth, MOST_ENUMERATED)
-            is_closed = (is_new and self._closed_whole(node, order)) or (is_few and self._enumerated(node))
-        if not is_closed:
-            self._split(node)
+        worth = SUBSETS_PER_SOLVE + SUBSETS_PER_CUBE * search.screen.order(len(branch.members)) ** 3
+        is_quick = effort(branch) <= min(worth, MOST_ENUMERATED)
+        if is_quick and self._enumerated(node, Multipliers()):
+            return
 
-    def _enumerated(self, node: Node) -> bool:
+        attempt = self._attempt(node, start) if self._may_attempt(branch) else None
+        if node.has_level:
+            return
+        if attempt and not search.is_constrained:
+            node.influence = np.zeros(search.problem.count)
+            node.influence[list(branch.members)] = attempt.influence
+        elif is_new and self._closed_whole(node):
+            return
+        is_few = effort(branch) <= min(SOLVES_PER_SPLIT * worth, MOST_ENUMERATED)
+        products = attempt.multipliers.products if attempt else None
+        if is_few and (attempt or not is_quick) and self._enumerated(node, Multipliers(products)):
+            return
+        self._split(node, attempt.state if attempt else None)
+
+    def _may_attempt(self, branch: Branch) -> bool:
+        search = self.search
+        return (
+            search.can_screen(search.level) and search.screen.order(len(branch.members)) <= LARGEST_MULTIPLIED
+        )
+
+    def _attempt(self, node: Node, start: perspective.State | None) -> perspective.Attempt:
+        """Try to close the node by one matrix."""
+        screen, level = self.search.screen, self.search.level
+        with self.clock.phase("bound"):
+            attempt = perspective.attempt(screen, node.branch, level, start)
+        with self.clock.phase("check"):
+            if attempt.is_definite and screen.proves_together(node.branch, level, attempt.multipliers):
+                self._close(node, Step.TOGETHER, level, attempt.multipliers, [])
+        return attempt
+
+    def _close(
+        self, node: Node, step: Step, level: float, multipliers: Multipliers, exceptions: list[Members]
+    ) -> None:
+        node.close(step, level, multipliers, exceptions)
+        self.search.stored_numbers += sum(own.size for own in multipliers if own is not None)
+
+    def _enumerated(self, node: Node, multipliers: Multipliers) -> bool:
         """False if the screen leaves too many exceptions. After a better solution, there will be fewer."""
         search = self.search
         while search.can_screen(level := search.level):
-            exceptions, is_complete = self._exceptions(node.branch, level)
+            exceptions, is_complete = self._exceptions(node.branch, level, multipliers)
             if not is_complete:
-                self._improve_from(exceptions[:MOST_UNSCREENED])
+                self._improve_from(np.array(exceptions[:EXCEPTIONS_AT_ONCE]))
             elif self._settle(exceptions):
-                node.step, node.level = Step.EACH, level
-                node.exceptions = list(map(tuple, exceptions.tolist()))
+                self._close(node, Step.EACH, level, multipliers, exceptions)
                 return True
             if search.level == level:
                 break
         return False
 
-    def _exceptions(self, branch: Branch, level: float) -> tuple[Ints, bool]:
+    def _exceptions(
+        self, branch: Branch, level: float, multipliers: Multipliers
+    ) -> tuple[list[Members], bool]:
         """The subsets that need multipliers, and whether those are all of them or it has stopped at too many."""
-        batches = [np.zeros((0, len(branch.chosen) + branch.room), np.int64)]
-        room = MOST_EXCEPTIONS + branch.size // SUBSETS_PER_EXCEPTION
+        screen = self.search.screen
+        most = EXCEPTION_ENTRIES // screen.order(len(branch.chosen) + branch.room) ** 2
+        most += 1 + branch.size // SUBSETS_PER_EXCEPTION
+        exceptions: dict[Members, None] = {}
         with self.clock.phase("check"):
-            for batch in self.search.screen.exceptions(branch, level, SPARE):
-                batches.append(batch)
-                room -= len(batch)
-                if room < 0:
-                    break
-        return np.vstack(batches), room >= 0
+            for batch in screen.exceptions(branch, level, multipliers, SPARE):
+                exceptions |= dict.fromkeys(map(tuple, batch[: most + 1].tolist()))
+                if len(exceptions) > most:
+                    return list(exceptions), False
+        return list(exceptions), True
 
     def _improve_from(self, subsets: Ints) -> None:
-        """Solve the most promising one."""
+        """Solve the most promising one, if it seems better than the incumbent."""
+        search = self.search
         with self.clock.phase("search"):
-            best = subsets[self.search.promise(subsets).argmax()]
-        self.search.solve(tuple(best.tolist()))
+            estimates = search.estimates(subsets)
+        if estimates.max() > search.level:
+            search.solve(tuple(subsets[estimates.argmax()].tolist()))
 
-    def _settle(self, subsets: Ints) -> bool:
+    def _settle(self, subsets: list[Members]) -> bool:
         """Close subsets that are small enough. False if it has given up, since too many would have to be solved."""
         search = self.search
-        subsets = subsets[[not search.is_closed(tuple(members)) for members in subsets.tolist()]]
-        for start in range(0, len(subsets), EXCEPTIONS_AT_ONCE):
-            left = subsets[start : start + EXCEPTIONS_AT_ONCE]
-            left = left[~search.screened(left, STEPS_ON_A_SUBSET)]
+        unsettled = np.array([members for members in subsets if not search.is_closed(members)])
+        for start in range(0, len(unsettled), EXCEPTIONS_AT_ONCE):
+            left = unsettled[start : start + EXCEPTIONS_AT_ONCE]
+            left = left[~search.screened(left, QUICK_STEPS)]
             if len(left) > 1:
-                left = left[np.argsort(-search.promise(left), kind="stable")]
+                with self.clock.phase("search"):
+                    estimates = search.estimates(left)
+                left = left[np.argsort(-estimates, kind="stable")]
+                if not estimates.max() > search.level:
+                    left = left[~search.screened(left, STEPS_ON_A_SUBSET)]
             while len(left):
                 before = search.incumbent.value
                 search.solve(tuple(left[0].tolist()))
                 left = left[1:]
                 if search.incumbent.value == np.inf:
                     return False
-                if len(left) and search.incumbent.value > before:
+                if search.incumbent.value > before:
                     left = left[~search.screened(left, STEPS_ON_A_SUBSET)]
                 elif len(left) > self.most_unscreened:
                     return False
@@ -208,7 +256,7 @@ class Tree:
                     self.clock.tick()
         return True
 
-    def _closed_whole(self, node: Node, order: int) -> bool:
+    def _closed_whole(self, node: Node) -> bool:
         """Try to prove that no use of all the node's variables passes the level."""
         search, members = self.search, node.branch.members
         value = self._relax(node, LOOSE_GAP, ATTEMPT_SHARE * self.clock.left)
@@ -216,17 +264,14 @@ class Tree:
             assert node.influence is not None
             search.solve(greedy.leading(search, node.influence))
         if not search.is_closed(members) and value < search.level:
-            self._tighten(members, value, order)
+            self._tighten(members, value)
         self._rest_on(node, members)
         return search.is_closed(members)
 
-    def _tighten(self, members: Members, value: float, order: int) -> None:
+    def _tighten(self, members: Members, value: float) -> None:
         """Prove the level on a set whose best known `value` is below it."""
         search = self.search
-        is_small = order <= LARGEST_MULTIPLIED
-        if is_small and search.screened(np.array([members]), STEPS_ON_A_SET)[0]:
-            return
-        if (search.is_constrained or not is_small) and value > -np.inf:
+        if value > -np.inf:
             room = (search.level - value) / max(abs(value), search.incumbent.magnitude)
             search.relax(members, room, ATTEMPT_SHARE * self.clock.left)
 
@@ -242,11 +287,18 @@ class Tree:
         if members in proved and proved[members].bound < node.bound(proved):
             node.step, node.within = Step.WITHIN, members
 
-    def _split(self, node: Node) -> None:
+    def _split(self, node: Node, state: perspective.State | None) -> None:
         """On the variable that weighs most. The child that holds it has the same set, and so the same solution."""
         assert node.influence is not None
+        if node.step == Step.OPEN and node is self.root:  # The search is longer than it seemed.
+            self.search.bound_by_eigenvalue(node.branch.members)
+            self._rest_on(node, node.branch.members)
         undecided = node.branch.undecided
         variable = undecided[int(node.influence[list(undecided)].argmax())]
         holding, lacking = (Node(branch, node.step, node.within) for branch in node.branch.split(variable))
         holding.influence = node.influence
         node.step, node.variable, node.children = Step.SPLIT, variable, (holding, lacking)
+        if state:
+            # Depth first, no more nodes wait than a subset has variables.
+            starts = [*self._starts.items(), (lacking, state), (holding, state)]
+            self._starts = dict(starts[-self.search.problem.most - 1 :])

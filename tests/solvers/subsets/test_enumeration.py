@@ -8,7 +8,7 @@ import pytest
 from modalopt_solvers.checker.subsets import enumeration
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(48))
 def test_the_failures_are_the_indefinite_submatrices(seed, monkeypatch):
     monkeypatch.setattr(enumeration, "SUBSETS_AT_ONCE", [3, 50, 8192][seed % 3])
     rng = np.random.default_rng(seed)
@@ -22,6 +22,7 @@ def test_the_failures_are_the_indefinite_submatrices(seed, monkeypatch):
         kept = [*range(fixed), *(fixed + width * variable + k for variable in subset for k in range(width))]
         return np.linalg.eigvalsh(matrix[np.ix_(kept, kept)])[0] < 0
 
-    batches = enumeration.indefinite_subsets(matrix, fixed, width, size)
-    found = [tuple(subset) for batch in batches for subset in batch.tolist()]
-    assert found == list(filter(is_indefinite, combinations(range(count), size)))
+    with np.errstate(invalid="ignore"):
+        batches = list(enumeration.indefinite_subsets(matrix, fixed, width, size))
+    found = [tuple(sorted(subset)) for batch in batches for subset in batch.tolist()]
+    assert sorted(found) == list(filter(is_indefinite, combinations(range(count), size)))

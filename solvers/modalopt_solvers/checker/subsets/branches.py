@@ -18,6 +18,8 @@ class Step(IntEnum):
     """The operand numbers a level, which each of the node's subsets keeps unless it is itself a proved set."""
     OPEN = 3
     """Nothing is proved."""
+    TOGETHER = 4
+    """The operand numbers a level, which one matrix proves for all the node's subsets."""
 
 
 class Branch(NamedTuple):

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,20 +19,28 @@ from modalopt_solvers.checker.arithmetic import Enclosure, shifted_cholesky
 from modalopt_solvers.checker.figures import agrees
 from modalopt_solvers.checker.ratio.claim import read_ratio, stated_signs
 from modalopt_solvers.checker.subsets.branches import Branch, Step
-from modalopt_solvers.checker.subsets.screen import Screen, triangle_size
+from modalopt_solvers.checker.subsets.screen import Multipliers, Screen, triangle_size
 from modalopt_solvers.checker.tree import Arrays, demand, read, read_indices, read_multipliers
 from modalopt_solvers.checker.verdict import Findings
 from modalopt_solvers.clock import blocks
 from modalopt_solvers.forms.subsets import UNCOUNTED, Members, Subsets, stated
 
 MOST_ENUMERATED = 10**9
-"""One leaf may have this many subsets, which take about a minute."""
+"""One leaf may have this many subsets, which take up to a minute."""
 MOST_AUXILIARIES = 3000
 """Each part's problem has dense matrices over the auxiliary entries, which the file does not hold."""
 NEGATIVITY = 1e-8
 """W may have eigenvalues this far below 0, at a unit diagonal, since it is rounded."""
 STEPS_PER_ENTRY = 100
 """About what the screen spends on one entry of a matrix."""
+
+
+class _Leaf(NamedTuple):
+    """The level of a branch, and the entries of its N and its F, either of which may have none."""
+
+    level: float
+    products: Floats
+    factor: Floats
 
 
 def check(
@@ -158,13 +166,36 @@ def _screened(screen: Screen, sets: list[Members], arrays: Arrays) -> list[float
     return list(levels.tolist())
 
 
+def _read_leaves(arrays: Arrays) -> list[_Leaf]:
+    levels = _read_levels(arrays, "each_levels", None).tolist()
+    if "each_lengths" not in arrays:
+        return [_Leaf(level, np.zeros(0), np.zeros(0)) for level in levels]
+    numbers = read(arrays, "each_multipliers", None, dtype=np.float32)
+    lengths = read_indices(arrays, "each_lengths", len(numbers) + 1, len(levels), 2)
+    pieces = np.split(numbers, np.cumsum(lengths))
+    return list(map(_Leaf, levels, pieces[::2], pieces[1::2]))
+
+
+def _leaf_on(branch: Branch, screen: Screen, leaves: list[_Leaf], operand: int) -> tuple[float, Multipliers]:
+    """The level and the multipliers that an operand numbers."""
+    demand(0 <= operand < len(leaves) and branch.size > 1, "a branch has no level, or only one subset")
+    level, products, factor = leaves[operand]
+    rows = screen.width * len(branch.undecided)
+    fits = len(products) in (0, triangle_size(screen.order(len(branch.members)))) and len(factor) % rows == 0
+    demand(fits, "a branch's multipliers have the wrong size")
+    demand(products >= 0, "a multiplier of a branch is negative")
+    return level, Multipliers(
+        products if len(products) else None, factor.reshape(rows, -1) if len(factor) else None
+    )
+
+
 def _leaf_bounds(
     problem: Subsets, screen: Screen, sets: list[Members], bounds: list[float], arrays: Arrays
 ) -> Iterator[float]:
     """Walk the tree, whose steps stand with parents first. A split's rule says which branches cover its own."""
     steps = read_indices(arrays, "steps", len(Step), None).tolist()
     operands = read(arrays, "operands", len(steps), dtype=np.int64).tolist()
-    levels = _read_levels(arrays, "each_levels", None).tolist()
+    leaves = _read_leaves(arrays)
     bound_of: dict[Members, float] = {}
     for members, bound in zip(sets, bounds, strict=True):
         bound_of[members] = min(bound, bound_of.get(members, np.inf))
@@ -180,11 +211,16 @@ def _leaf_bounds(
             holds = 0 <= operand < len(sets) and set(branch.members) <= set(sets[operand])
             demand(holds, "a branch is not within its set")
             yield bounds[operand]
+        elif step == Step.TOGETHER:
+            level, multipliers = _leaf_on(branch, screen, leaves, operand)
+            holds = screen.proves_together(branch, level, multipliers)
+            demand(holds, "the matrix left on a branch is not positive definite")
+            yield level
         elif step == Step.EACH:
-            fits = 0 <= operand < len(levels) and 1 < branch.size <= MOST_ENUMERATED
-            demand(fits, "a branch has no level, or not a number of subsets that can be enumerated")
-            yield levels[operand]
-            for batch in screen.exceptions(branch, levels[operand]):
+            level, multipliers = _leaf_on(branch, screen, leaves, operand)
+            demand(branch.size <= MOST_ENUMERATED, "a branch has too many subsets to enumerate")
+            yield level
+            for batch in screen.exceptions(branch, level, multipliers):
                 exceptions = list(map(tuple, batch.tolist()))
                 demand([own in bound_of for own in exceptions], "a subset passes the level, and has no proof")
                 yield max(bound_of[own] for own in exceptions)

@@ -4,16 +4,21 @@ Let M = level W - B + sum_k penalty_k a_k a_k', over the rows a_k of the equalit
 Let N >= 0 be 0 outside the signed coordinates. If M - N is positive definite on a set's coordinates, then
 x'Bx < level x'Wx for every feasible x on that set. The other constraints are left out, which only weakens the bound.
 
+A branch has room for r of its undecided variables. By Cauchy-Schwarz, the square of a sum of r vectors is at most r
+times the sum of their squares. So for any Z = FF' on those variables, r D - Z is at least 0 on each of the branch's
+subsets, where D keeps each variable's own block of Z. That form may be subtracted from M too.
+
 At the level -inf, M has only its last term, and shows that no x but 0 is feasible.
 """
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from modalopt_solvers.arrays import EPS, Bools, Floats, Ints
-from modalopt_solvers.checker.arithmetic import TINY, Ball, Enclosure, cholesky_error
+from modalopt_solvers.checker.arithmetic import TINY, Ball, Enclosure
 from modalopt_solvers.checker.subsets.branches import Branch
 from modalopt_solvers.checker.subsets.enumeration import indefinite_subsets
 from modalopt_solvers.clock import checkpoint
@@ -24,7 +29,18 @@ MOST_EXPONENT = 240
 LARGEST_IN_BATCH = 200
 """Larger matrices are factored one at a time."""
 MOST_ROOM = 48
-"""So are the subsets of a branch with more room. The enumeration's memory grows with the square of the room."""
+"""So are the subsets of a branch with more room. The enumeration holds a matrix for each variable of a subset."""
+ASYMMETRY = 1e-12
+"""A matrix that is this close to its mirror image is enumerated in halves, and the difference is charged to them."""
+
+
+class Multipliers(NamedTuple):
+    """For a branch, on the coordinates of its variables in rising order."""
+
+    products: Floats | None = None
+    """The upper triangle of N >= 0."""
+    factor: Floats | None = None
+    """F, with a row for each coordinate of an undecided variable."""
 
 
 class Screen:
@@ -53,39 +69,48 @@ class Screen:
             rows = number.of(np.where(self.is_pad, 0, ratio.A[:, order]))
             self.penalty = (rows.T * penalties) @ rows
 
+    def order(self, count: int) -> int:
+        """The number of coordinates of so many variables."""
+        return self.fixed + self.width * count
+
     def slots(self, sets: Ints) -> Ints:
         """The coordinates here of each row of variables."""
-        own = self.fixed + self.width * sets[:, :, None] + np.arange(self.width)
-        fixed = np.broadcast_to(np.arange(self.fixed), (len(sets), self.fixed))
-        return np.hstack([fixed, own.reshape(len(sets), -1)])
+        own = (self.fixed + self.width * sets[:, :, None] + np.arange(self.width)).reshape(len(sets), -1)
+        return np.hstack([np.tile(np.arange(self.fixed), (len(sets), 1)), own]) if self.fixed else own
 
-    def matrices(self, slots: Ints, levels: Floats) -> Enclosure:
+    def matrices(self, slots: Ints, level: Floats | float) -> Enclosure:
         """M on each row of `slots`, scaled by powers of 2 to a diagonal near 1 in size, less the problem's rounding."""
-        square = slots[:, :, None], slots[:, None, :]
-        is_finite = (levels > -np.inf)[:, None, None]
-        between, within = self.between[square] * is_finite, self.within[square]
-        finite_levels = np.where(is_finite, levels[:, None, None], 0)
-        pads = self.is_pad[slots][:, None, :] * np.eye(slots.shape[1])
-        matrices = self.number.of(within) * finite_levels + (pads - between)
-        sizes = np.abs(_diagonals(within) * finite_levels[:, 0]) + np.abs(_diagonals(between))
+        square = len(self.is_pad) * slots[:, :, None] + slots[:, None, :]
+        levels = np.reshape(level, (-1, 1, 1))
+        is_finite = levels > -np.inf
+        loss, within = self.between.take(square) * (-1.0 * is_finite), self.within.take(square)
+        finite_levels = np.where(is_finite, levels, 0)
+        sizes = np.abs(diagonals(within) * finite_levels[:, 0]) + np.abs(diagonals(loss))
+        diagonals(loss)[...] += self.is_pad[slots]
+        matrices = self.number.of(within) * finite_levels + loss
         if self.penalty is not None:
-            penalty = self.penalty[square]
+            penalty = self.penalty.rearranged(lambda entries: entries.take(square))
             matrices = matrices + penalty
-            sizes = np.where(is_finite[:, 0], sizes, _diagonals(penalty.mid))
+            sizes = np.where(is_finite[:, 0], sizes, diagonals(penalty.mid))
         _, exponents = np.frexp(sizes)
         scale = np.ldexp(1.0, np.clip(-(exponents // 2), -MOST_EXPONENT, MOST_EXPONENT))
         scaled: Enclosure = matrices * (scale[:, :, None] * scale[:, None, :])
         return scaled - self.rounding * np.eye(slots.shape[1]) if self.rounding else scaled
 
-    def proves(self, sets: Ints, levels: Floats, products: Floats | None = None) -> bool:
+    def weights(self, branch: Branch) -> Floats:
+        """What each entry of Z is multiplied by in r D - Z. They are 0 outside the undecided variables."""
+        members = np.array(branch.members)
+        owners = np.r_[np.full(self.fixed, UNCOUNTED), np.repeat(members, self.width)]
+        is_undecided = np.isin(owners, branch.undecided)
+        weights: Floats = (branch.room * (owners == owners[:, None]) - 1.0) * np.outer(
+            is_undecided, is_undecided
+        )
+        return weights
+
+    def proves(self, sets: Ints, level: Floats | float, products: Floats | None = None) -> bool:
         """Whether no set passes its level. `products` has a row for each set: the upper triangle of its N >= 0."""
         slots = self.slots(sets)
-        matrices = self.matrices(slots, levels)
-        if products is not None:
-            signed = self.signed[slots]
-            matrices = matrices - _symmetric(products, slots.shape[1]) * (
-                signed[:, :, None] & signed[:, None, :]
-            )
+        matrices = self._left(slots, level, products)
         if not isinstance(matrices, Ball) or slots.shape[1] > LARGEST_IN_BATCH:
             return all(matrices[k].exceeds(0) for k in range(len(sets)))
         try:
@@ -94,24 +119,65 @@ class Screen:
             return False
         return bool(np.isfinite(factors).all())
 
-    def exceptions(self, branch: Branch, level: float, spare: float = 0) -> Iterator[Ints]:
-        """The subsets of a branch on which N = 0 does not prove the level, as the sorted rows of some batches.
+    def proves_together(self, branch: Branch, level: float, multipliers: Multipliers) -> bool:
+        """Whether no subset of a branch passes the level, by one matrix for them all."""
+        return self._left_on(branch, level, multipliers).exceeds(0)
 
-        With a `spare` margin, they include all that other rounding could make exceptions.
+    def exceptions(
+        self, branch: Branch, level: float, multipliers: Multipliers, spare: float = 0
+    ) -> Iterator[Ints]:
+        """The subsets of a branch on which its multipliers do not prove the level, as the sorted rows of some batches.
+
+        Some may come twice. With a `spare` margin, they include all that other rounding could make exceptions.
         """
         chosen, undecided = np.array(branch.chosen, np.int64), np.array(branch.undecided, np.int64)
-        slots = self.slots(np.r_[chosen, undecided][None])
-        matrix = self.matrices(slots, np.array([level]))
-        fixed = self.fixed + self.width * len(chosen)
+        matrix = self._left_on(branch, level, multipliers)
+        if branch.chosen:
+            (chosen_first,) = self.slots(np.searchsorted(branch.members, np.r_[chosen, undecided])[None])
+            matrix = matrix.rearranged(lambda entries: entries.take(chosen_first, 0).take(chosen_first, 1))
         if isinstance(matrix, Ball) and branch.room <= MOST_ROOM:
-            (lowered,) = _lowered(matrix, fixed + self.width * branch.room, spare)
-            failures = indefinite_subsets(lowered, fixed, self.width, branch.room)
+            failures = self._at_once(matrix, branch, spare)
         else:
-            failures = self._one_by_one(matrix[0], fixed, branch, spare)
+            failures = self._one_by_one(matrix, branch, spare)
         for places in failures:
             yield np.sort(np.hstack([np.tile(chosen, (len(places), 1)), undecided[places]]))
 
-    def _one_by_one(self, matrix: Enclosure, fixed: int, branch: Branch, spare: float) -> Iterator[Ints]:
+    def _left(self, slots: Ints, level: Floats | float, products: Floats | None) -> Enclosure:
+        """M - N."""
+        matrices = self.matrices(slots, level)
+        if products is None:
+            return matrices
+        signed = self.signed[slots]
+        return matrices - _symmetric(products, slots.shape[1]) * (signed[:, :, None] & signed[:, None, :])
+
+    def _left_on(self, branch: Branch, level: float, multipliers: Multipliers) -> Enclosure:
+        """M - N - (r D - Z)."""
+        products, factor = multipliers
+        slots = self.slots(np.array([branch.members]))
+        matrix = self._left(slots, level, None if products is None else products[None])[0]
+        if factor is None:
+            return matrix
+        rows = np.zeros((slots.size, factor.shape[1]))
+        rows[self.slots(np.searchsorted(branch.members, [branch.undecided]))[0, self.fixed :]] = factor
+        return matrix - (self.number.of(rows) @ rows.T) * self.weights(branch)
+
+    def _at_once(self, matrix: Ball, branch: Branch, spare: float) -> Iterator[Ints]:
+        """In a - b and a + b, a discriminant's matrix is two of half the size, which are much less work."""
+        chosen, size = len(branch.chosen), len(branch.chosen) + branch.room
+        if self.width == 2 and not self.fixed:
+            aa, ab, ba, bb = (matrix[first::2, second::2] for first in (0, 1) for second in (0, 1))
+            across = float(((aa - bb) + (ab - ba)).size.max())
+            if across <= ASYMMETRY:
+                same, other = aa + bb, ab + ba
+                for half in (same - other, same + other):
+                    (lowered,) = _lowered(half[None], size, 2 * (spare + size * across))
+                    yield from indefinite_subsets(lowered, chosen, 1, branch.room)
+                return
+        (lowered,) = _lowered(matrix[None], self.order(size), spare)
+        yield from indefinite_subsets(lowered, self.order(chosen), self.width, branch.room)
+
+    def _one_by_one(self, matrix: Enclosure, branch: Branch, spare: float) -> Iterator[Ints]:
+        fixed = self.order(len(branch.chosen))
         for subset in combinations(range(len(branch.undecided)), branch.room):
             checkpoint()
             places = np.array([subset])
@@ -125,27 +191,33 @@ def triangle_size(order: int) -> int:
     return order * (order - 1) // 2
 
 
-def _diagonals(matrices: Floats) -> Floats:
+def diagonals(matrices: Floats) -> Floats:
     """A view that can be written to."""
-    diagonals: Floats = np.einsum("kii->ki", matrices)
-    return diagonals
+    view: Floats = np.einsum("...ii->...i", matrices)
+    return view
+
+
+def above_diagonal(order: int) -> Bools:
+    """The entries of an upper triangle, which are stored row by row."""
+    return ~np.tri(order, dtype=bool)
 
 
 def _symmetric(triangles: Floats, order: int) -> Floats:
     upper = np.zeros((len(triangles), order, order))
-    upper[:, *np.triu_indices(order, 1)] = triangles
+    upper[:, above_diagonal(order)] = triangles
     symmetric: Floats = upper + upper.mT
     return symmetric
 
 
 def _lowered(matrices: Ball, order: int, spare: float = 0) -> Floats:
-    """Floats with a lower diagonal. If a submatrix of this order has a computed factor, the true one is definite."""
+    """Floats with a lower diagonal. A true submatrix of this order is definite if it lies within a computed factor."""
     assert matrices.radius is not None
     centres = matrices.centre.copy()
-    diagonals = _diagonals(centres)
+    diagonal = diagonals(centres)
     # Only one triangle is factored, so the radius counts twice.
     spread = 2 * order * matrices.radius.max(axis=(1, 2)) + spare
-    largest = np.abs(diagonals).max(axis=1) + spread
-    error = cholesky_error(np.eye(order), 0) * largest * (1 + EPS) + TINY
-    diagonals -= (spread + error)[:, None]
+    largest = np.abs(diagonal).max(axis=1) + spread
+    # This is `cholesky_error`, for sums as long as the whole matrix and the trace of a submatrix.
+    error = (centres.shape[1] + 4) * EPS * order * largest * (1 + EPS) + TINY
+    diagonal -= (spread + error)[:, None]
     return centres
