@@ -4,17 +4,18 @@ The units are taken in blocks, so that each number comes from memory once and st
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from modalopt.curves.dense import DenseRows, members
 from modalopt.curves.grid import Cells
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.clock import checkpoint
 
-Points: TypeAlias = Floats | Sequence[Floats]
-"""The n values of each of p variables, as p arrays or as a matrix of shape (p, n)."""
+Points: TypeAlias = Sequence[Floats]
+"""The n values of each of p variables."""
 
 _BLOCK_VALUES = 2**16
 """A block of this many values takes 512 KiB."""
@@ -32,31 +33,87 @@ def points_of(columns: Sequence[Cells]) -> list[Floats] | None:
     return points
 
 
+class PointMoments(NamedTuple):
+    """Of k groups: their means, as constant functions, and their scatters (k, p, p) about those."""
+
+    centres: DenseRows
+    scatters: Floats
+
+    def means_less(self, origin: Floats) -> Floats:
+        """Of shape (p, k), for an origin of shape (p,)."""
+        assert self.centres.fine is not None
+        return (self.centres.coarse[:, 0, :, 0] - origin[:, None]) + self.centres.fine[:, 0, :, 0]
+
+    def mean(self, sizes: Floats) -> Floats:
+        """That of each variable, for groups of these total weights."""
+        origin = self.centres.coarse[:, 0, sizes.argmax(), 0]
+        return origin + self.means_less(origin) @ (sizes / sizes.sum())
+
+    def mean_squares(self, sizes: Floats) -> Floats:
+        """Likewise, the mean of each variable's squares."""
+        means = self.means_less(np.zeros(self.scatters.shape[1]))
+        squares: Floats = np.einsum("kjj->j", self.scatters) + means**2 @ sizes
+        return squares / float(sizes.sum())
+
+
+class PointBlocks:
+    """Hands out the values of up to `size` units at a time, in a buffer that is used again.
+
+    Where the leading variables are the columns of one matrix, its rows are read whole. A block has the same layout
+    either way, so no rounding depends on how the values are stored.
+    """
+
+    def __init__(self, points: Points) -> None:
+        self.matrix = _leading_matrix(points)
+        self._others = [np.ascontiguousarray(variable) for variable in points[self.matrix.shape[1] :]]
+        self._count = len(points[0])
+        self.size = max(_BLOCK_VALUES // len(points), _FEWEST_UNITS)
+        self._buffer = np.empty(min(self.size, self._count) * len(points))
+
+    def slices(self) -> list[slice]:
+        """All the units, in blocks."""
+        return [slice(at, min(at + self.size, self._count)) for at in range(0, self._count, self.size)]
+
+    def less(self, origin: Floats, units: Ints | slice) -> Floats:
+        """The values of these units less one number for each variable, of shape (p, units)."""
+        count = units.stop - units.start if isinstance(units, slice) else len(units)
+        values = self._buffer[: len(origin) * count].reshape(len(origin), count)
+        leading, others = values[: self.matrix.shape[1]], values[self.matrix.shape[1] :]
+        if len(leading):
+            leading[:] = (self.matrix[units] if isinstance(units, slice) else self.matrix.take(units, 0)).T
+        for variable, taken in zip(self._others, others, strict=True):
+            if isinstance(units, slice):
+                taken[:] = variable[units]
+            else:
+                variable.take(units, out=taken, mode="clip")  # The default mode would copy them twice.
+        values -= origin[:, None]
+        return values
+
+
 def point_sums(points: Points, factors: Floats, centre: Floats) -> Floats:
     """factors @ (points - centre), of shape (k, n) for factors of shape (k, p)."""
-    n, block = len(points[0]), _block_size(points)
-    sums = np.empty((len(factors), n))
-    for start in range(0, n, block):
-        units = slice(start, start + block)
-        if isinstance(points, np.ndarray):
-            values = points[:, units] - centre[:, None]
-        else:
-            values = np.array([variable[units] for variable in points])
-            values -= centre[:, None]
+    blocks = PointBlocks(points)
+    is_matrix = blocks.matrix.shape[1] == len(points)
+    sums = np.empty((len(factors), len(points[0])))
+    for units in blocks.slices():
+        # No certificate rests on these sums, so a whole matrix can keep its layout.
+        values = (blocks.matrix[units] - centre).T if is_matrix else blocks.less(centre, units)
         np.matmul(factors, values, out=sums[:, units])
     return sums
 
 
-def point_moments(points: Points, codes: Ints, weights: Floats) -> tuple[DenseRows, Floats]:
+def point_moments(points: Points, codes: Ints, weights: Floats) -> PointMoments:
     """As `Rows.moments`. Each group is measured from its heaviest unit, so an offset costs no precision."""
+    blocks = PointBlocks(points)
+    uneven = None if np.all(weights == 1) else weights
     origins, means, scatters = [], [], []
     for rows in members(codes):
-        heaviest = rows[weights[rows].argmax()]
+        heaviest = rows[0 if uneven is None else uneven[rows].argmax()]
         origins.append(np.array([variable[heaviest] for variable in points]))
-        mean, scatter = _group_moments(points, rows, weights, origins[-1])
+        mean, scatter = _group_moments(blocks, rows, uneven, origins[-1])
         means.append(mean)
         scatters.append(scatter)
-    return constant_rows(np.transpose(origins), np.transpose(means)), np.array(scatters)
+    return PointMoments(constant_rows(np.transpose(origins), np.transpose(means)), np.array(scatters))
 
 
 def constant_rows(coarse: Floats, fine: Floats) -> DenseRows:
@@ -65,36 +122,42 @@ def constant_rows(coarse: Floats, fine: Floats) -> DenseRows:
     return DenseRows(coarse, fine, np.ones(1))
 
 
-def _group_moments(points: Points, rows: Ints, weights: Floats, origin: Floats) -> tuple[Floats, Floats]:
+def _group_moments(
+    blocks: PointBlocks, rows: Ints, weights: Floats | None, origin: Floats
+) -> tuple[Floats, Floats]:
     """The mean less `origin`, and the scatter: that within the blocks, plus that between their means."""
-    block = _block_size(points)
+    ones = np.ones(min(blocks.size, len(rows)))
     masses, means = [], []
-    scatter = np.zeros((len(points), len(points)))
-    for start in range(0, len(rows), block):
+    scatter = np.zeros((len(origin), len(origin)))
+    for start in range(0, len(rows), blocks.size):
         checkpoint()
-        units = rows[start : start + block]
-        mass = weights[units]
-        if not mass.any():
+        units = rows[start : start + blocks.size]
+        mass = ones[: len(units)] if weights is None else weights[units]
+        if not (total := mass.sum()):
             continue
-        values = np.empty((len(points), len(units)))
-        for variable, taken in zip(points, values, strict=True):
-            variable.take(units, out=taken, mode="clip")  # The default mode would copy them twice.
-        values -= origin[:, None]
-        mean, within = _centred_products(values, mass)
-        masses.append(mass.sum())
+        values = blocks.less(origin, units)
+        mean = values @ (mass / total)
+        values -= mean[:, None]
+        if weights is not None:
+            values *= np.sqrt(mass)
+        scatter += values @ values.T
+        masses.append(total)
         means.append(mean)
-        scatter += within
-    mean, between = _centred_products(np.transpose(means), np.array(masses))
-    return mean, scatter + between
+    mean = (masses / np.sum(masses)) @ means
+    between = (means - mean) * np.sqrt(masses)[:, None]
+    return mean, scatter + between.T @ between
 
 
-def _centred_products(values: Floats, mass: Floats) -> tuple[Floats, Floats]:
-    """The mean of the columns of `values`, which are overwritten, and their scatter about it."""
-    mean = values @ (mass / mass.sum())
-    values -= mean[:, None]
-    values *= np.sqrt(mass)
-    return mean, values @ values.T
-
-
-def _block_size(points: Points) -> int:
-    return max(_BLOCK_VALUES // len(points), _FEWEST_UNITS)
+def _leading_matrix(points: Points) -> Floats:
+    """The matrix in C order whose columns are the first of these variables. It has no column if there is none."""
+    first = points[0]
+    width, remainder = divmod(first.strides[0], first.itemsize)
+    columns = points[:width]
+    if (
+        1 < width <= len(points)
+        and not remainder
+        and all(each.strides == first.strides and each.base is first.base for each in columns)
+        and np.all(np.diff([each.ctypes.data for each in columns]) == first.itemsize)
+    ):
+        return as_strided(first, (len(first), width), (first.strides[0], first.itemsize), writeable=False)
+    return np.empty((len(first), 0))

@@ -65,11 +65,11 @@ def align(values: PerUnit | ModalTable, table: ModalTable) -> Array | ModalTable
 
 
 def per_unit(given: PerUnit, table: ModalTable, what: str) -> Array:
-    """One entry for each unit, in the table's order. `what` names the entries in an error."""
+    """A new array with one entry for each unit, in the table's order. `what` names the entries in an error."""
     as_table(table)
     entries, rows = _entries(given, table, what)
     # A list is read as objects, since numpy would turn a NaN among strings into the text "nan".
-    values = np.asarray(entries, dtype=None if isinstance(entries, np.ndarray) else object)
+    values = np.array(entries, dtype=None if isinstance(entries, np.ndarray) else object)
     if rows is not None:
         values = values[rows]
     if values.shape == (len(table), 1):
@@ -150,9 +150,25 @@ def _are_plain_labels(entries: list[Any]) -> bool:
     return kinds <= {int, float} and all(label == label for label in set(entries))
 
 
+def are_small_integers(labels: Array, limit: int) -> bool:
+    """Whether they are whole numbers from 0 to below the limit, or booleans."""
+    return labels.dtype.kind in "biu" and bool(labels.min() >= 0 and labels.max() < limit)
+
+
+def classes_and_codes(labels: Array) -> tuple[Array, Ints]:
+    """The sorted distinct labels, and each label's position among them."""
+    if not are_small_integers(labels, len(labels)):
+        classes = np.unique(labels)
+        return classes, classes.searchsorted(labels)
+    numbers = labels.astype(np.int64)
+    occurs = np.bincount(numbers) > 0
+    codes = numbers if occurs.all() else (occurs.cumsum() - 1)[numbers]
+    return np.flatnonzero(occurs).astype(labels.dtype), codes
+
+
 def encode_labels(labels: PerUnit, table: ModalTable) -> tuple[Array, Ints]:
     """The sorted classes, of which there must be two or more, and each unit's position among them."""
-    classes, codes = np.unique(aligned_labels(labels, table), return_inverse=True)
+    classes, codes = classes_and_codes(aligned_labels(labels, table))
     if len(classes) < 2:
         raise InputError(
             f"All units are in one class, {classes.tolist()[0]!r}; a discriminant needs two or more."

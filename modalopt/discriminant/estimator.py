@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from modalopt.data.labels import aligned_labels
+from modalopt.data.labels import aligned_labels, are_small_integers
 from modalopt.data.table import ModalTable
 from modalopt.discriminant.model import Classifier
 from modalopt.discriminant.priors import Priors
@@ -22,7 +22,6 @@ from modalopt.fitted.inputs import (
     fitted_model,
     has_names,
     holds_distributions,
-    ordinary_matrix,
     predict_table,
     whole_seed,
 )
@@ -125,7 +124,7 @@ class WassersteinDiscriminant(ClassifierMixin, TransformerMixin, BaseEstimator):
 
         Where a setting is "cv", units of one of `groups` share a fold.
         """
-        table = fit_table(self, X)
+        table = fit_table(self, X, borrow=True)
         observations = Observations.of(table, beside(X, sample_weight), _labels(X, y, table))
         seed = whole_seed(self.random_state)
         options = {"gap": self.gap, "time_limit": self.time_limit, "method": self.method, "seed": seed}
@@ -150,31 +149,29 @@ class WassersteinDiscriminant(ClassifierMixin, TransformerMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         """The class of each unit."""
         model: Classifier = fitted_model(self)
-        matrix = ordinary_matrix(self, X)
-        labels = None if matrix is None else model.predict_matrix(matrix)
-        if labels is None:
-            labels = model.predict(predict_table(self, X), allow_points=self.allow_points)
-        return labels
+        return model.predict(predict_table(self, X, borrow=True), allow_points=self.allow_points)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each unit's probability of being in each of `classes_`. The largest is that of its predicted class."""
-        table = predict_table(self, X)
+        table = predict_table(self, X, borrow=True)
         return np.asarray(self.model_.predict_proba(table, allow_points=self.allow_points))
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithms of `predict_proba`, which stay finite where those round to 0."""
-        table = predict_table(self, X)
+        table = predict_table(self, X, borrow=True)
         return np.asarray(self.model_.predict_log_proba(table, allow_points=self.allow_points))
 
     def decision_function(self, X: Any) -> Floats:
         """(n, classes), largest for the predicted class; for two classes (n,), positive for the second."""
-        decision: Floats = fitted_model(self).decision(predict_table(self, X), allow_points=self.allow_points)
+        decision: Floats = fitted_model(self).decision(
+            predict_table(self, X, borrow=True), allow_points=self.allow_points
+        )
         return decision[:, 1] - decision[:, 0] if decision.shape[1] == 2 else decision
 
     def transform(self, X: Any) -> Any:
         """The score distributions, one variable per function. A matrix of numbers gives one of numbers."""
         scores: ModalTable = fitted_model(self).transform(
-            predict_table(self, X), allow_points=self.allow_points
+            predict_table(self, X, borrow=True), allow_points=self.allow_points
         )
         return as_output(self, scores) if holds_distributions(X) else cell_means(scores)
 
@@ -188,12 +185,12 @@ class WassersteinDiscriminant(ClassifierMixin, TransformerMixin, BaseEstimator):
         """`fit`, and then `transform`."""
         self.fit(X, y, groups, sample_weight)
         if not isinstance(X, ModalTable):
-            check_passes_on(X, y, predict_table(self, X))
+            check_passes_on(X, y, predict_table(self, X, borrow=True))
         return self.transform(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the units that are classified rightly. `y` and the weights meet the units as in `fit`."""
-        table = predict_table(self, X)
+        table = predict_table(self, X, borrow=True)
         weights = unit_weights(table, beside(X, sample_weight))
         return float(accuracy_score(_labels(X, y, table), self.predict(table), sample_weight=weights))
 
@@ -203,7 +200,8 @@ def _labels(x: Any, y: Any, table: ModalTable) -> Array:
     try:
         matched = isinstance(x, ModalTable) or has_names(y)
         labels = aligned_labels(y if matched else column_or_1d(y, warn=True), table)
-        check_classification_targets(labels)
+        if not are_small_integers(labels, len(labels) // 2):  # These are classes, with no need of a count.
+            check_classification_targets(labels)
     except ValueError as error:
         raise InputError(str(error)) from error
     return labels

@@ -55,12 +55,19 @@ class Function:
     @classmethod
     def of(cls, classes: Classes, groups: Groups, x: Floats | None, unbounded: bool, centre: Floats) -> Self:
         """The function of a solution x = (a, b) between these groups, with the barycenters of its scores."""
-        group_of_class, rows = classes.group_of_class(groups), classes.rows(groups)
+        group_of_class = classes.group_of_class(groups)
         a, b = coefficients_of(classes, groups, x)
-        scores = score_of(
-            classes.table.columns, a, b, centre, None if len(rows) == len(classes.codes) else rows
-        )
-        barycenters = group_barycenters(scores, group_of_class[classes.codes[rows]], classes.weights[rows])
+        if moments := classes.moments.of_points:  # A class's mean score is the score of its mean.
+            codes = np.flatnonzero(group_of_class != LEFT_OUT)
+            scores = Column.of_points((a - b) @ moments.means_less(centre)[:, codes])
+            weights = classes.sizes[codes]
+        else:
+            rows = classes.rows(groups)
+            codes, weights = classes.codes[rows], classes.weights[rows]
+            scores = score_of(
+                classes.table.columns, a, b, centre, None if len(rows) == len(classes.codes) else rows
+            )
+        barycenters = group_barycenters(scores, group_of_class[codes], weights)
         return cls(a, b, group_of_class, barycenters, importance_of(unbounded))
 
     def distances(self, table: ModalTable, centre: Floats) -> Distances:
@@ -82,10 +89,10 @@ def importance_of(unbounded: bool) -> float:
 
 def unit_draw(table: ModalTable, seed: int, unit: int) -> int:
     """A random number that depends only on the seed and on the unit's cells."""
-    columns = [table.columns[j] for j in _by_name(table.variables)]
-    return _draw(
-        seed, np.concatenate([each.upper[each.starts[unit] : each.starts[unit + 1]] for each in columns])
-    )
+    by_name = sorted(range(len(table.variables)), key=table.variables.__getitem__)
+    columns = [table.columns[j] for j in by_name]
+    bounds = np.concatenate([each.upper[each.starts[unit] : each.starts[unit + 1]] for each in columns])
+    return int.from_bytes(hashlib.sha256(str(seed).encode() + bounds.tobytes()).digest())
 
 
 def separates(ratio: float, first: float) -> bool:
@@ -198,19 +205,6 @@ class Classifier(FittedModel):
             winners[doubtful] = self._winners(table.select(doubtful))
         return self.classes[winners]
 
-    def predict_matrix(self, x: Floats) -> Array | None:
-        """`predict` for a matrix of ordinary numbers, with the model's variables in order, without making a table.
-
-        It gives None unless the model was fitted on single numbers.
-        """
-        functions = self._point_distances(x.T) if self.fitted_on_points else None
-        if functions is None:
-            return None
-        order = _by_name(self.variables)
-        return self.classes[
-            chosen(self._rule.decision(functions), lambda unit: _draw(self.seed, x[unit, order]))
-        ]
-
     def predict_proba(self, table: object, *, allow_points: bool = False) -> Floats:
         """Estimate each unit's probability of being in each class.
 
@@ -314,11 +308,3 @@ class Classifier(FittedModel):
             fitted_on_points=on_points,
             priors=priors,
         )
-
-
-def _by_name(variables: Sequence[str]) -> list[int]:
-    return sorted(range(len(variables)), key=variables.__getitem__)
-
-
-def _draw(seed: int, values: Floats) -> int:
-    return int.from_bytes(hashlib.sha256(str(seed).encode() + values.tobytes()).digest())

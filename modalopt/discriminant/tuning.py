@@ -23,12 +23,14 @@ from modalopt.discriminant.priors import Priors, class_priors
 from modalopt.discriminant.problem import DiscriminantProblem
 from modalopt.discriminant.rule import Distances, Rule, chosen
 from modalopt.geometry.scatter import PARTS
-from modalopt_solvers.arrays import Array, Floats
+from modalopt_solvers.arrays import Array, Floats, as_amount
 from modalopt_solvers.parallel import blas_threads
 from modalopt_solvers.result import Status
 
 TUNING_NODES = 1
 """Where a fold does need a whole solve for a subset, that search does not branch."""
+TUNING_GAP = 0.01
+"""Nor does a whole solve prove more than this. Rounding can keep a weak consecutive function from any narrow gap."""
 FEW_FUNCTIONS = 15
 """With up to this many, one function at a poor local maximum can decide the choice, so each climb also starts
 afresh. Among more, it is outvoted."""
@@ -81,7 +83,8 @@ class Fold:
             yield problem.labels[chosen(rule.decision(map(held_out.distances, all_groups, of_setting)), draw)]
 
     def _options(self, most: int | None) -> SolveOptions:
-        return {**self.options, "node_limit": TUNING_NODES} if most else self.options
+        options = {**self.options, "gap": max(as_amount(self.options.get("gap", 0), "gap"), TUNING_GAP)}
+        return {**options, "node_limit": TUNING_NODES} if most else options
 
     def _solutions(self, groups: Groups, settings: Sequence[Setting], afresh: bool) -> list[_Solution]:
         """One function under each setting. What the local search cannot take gets a whole solve."""

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from sklearn import exceptions, get_config
 from sklearn.base import OneToOneFeatureMixin
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import assert_all_finite, check_array, validate_data
 
 from modalopt.data.cells import holds_cells
 from modalopt.data.column import are_ordinary
 from modalopt.data.index import index_of, is_default, rows_by_index, unit_names
+from modalopt.data.points import BorrowedTable
 from modalopt.data.table import ModalTable
-from modalopt_solvers.arrays import Floats
 from modalopt_solvers.errors import InputError, ModaloptError
 
 
@@ -25,12 +25,15 @@ class NotFittedError(ModaloptError, exceptions.NotFittedError):  # type: ignore[
     """An estimator was used before `fit`."""
 
 
-def fit_table(estimator: Any, x: Any) -> ModalTable:
-    """`x` as a table. Records `n_features_in_` on the estimator, and `feature_names_in_` if x has names."""
+def fit_table(estimator: Any, x: Any, *, borrow: bool = False) -> ModalTable:
+    """`x` as a table. Records `n_features_in_` on the estimator, and `feature_names_in_` if x has names.
+
+    With `borrow`, it may be a `BorrowedTable`.
+    """
     if isinstance(x, ModalTable):
         estimator.n_features_in_, estimator.feature_names_in_ = x.shape[1], np.array(x.variables, object)
         return x
-    return _validated(estimator, x, reset=True)
+    return _validated(estimator, x, reset=True, borrow=borrow)
 
 
 def holds_distributions(x: Any) -> bool:
@@ -106,25 +109,15 @@ def fitted_model(estimator: Any) -> Any:
     return estimator.model_
 
 
-def predict_table(estimator: Any, x: Any) -> ModalTable:
-    """`x` as a table. A matrix has the variables that were given to `fit`, by position."""
+def predict_table(estimator: Any, x: Any, *, borrow: bool = False) -> ModalTable:
+    """`x` as a table, as from `fit_table`. A matrix has the variables that were given to `fit`, by position."""
     fitted_model(estimator)
     if isinstance(x, ModalTable):
         return x
     if isinstance(x, np.ndarray) and x.shape[1:] == (estimator.n_features_in_,) and holds_cells(x):
         # A tool such as permutation_importance took the names off a table, so a warning would not help.
         return matrix_table(x, getattr(estimator, "feature_names_in_", None))
-    return _validated(estimator, x, reset=False)
-
-
-def ordinary_matrix(estimator: Any, x: Any) -> Floats | None:
-    """`x`, if it is an array that `predict_table` would take as points with no error and no warning."""
-    if type(x) is not np.ndarray or x.dtype.kind not in "biuf" or hasattr(estimator, "feature_names_in_"):
-        return None
-    if x.shape[1:] != (estimator.n_features_in_,):
-        return None
-    matrix = np.asarray(x, np.float64)
-    return matrix if are_ordinary(matrix) else None
+    return _validated(estimator, x, reset=False, borrow=borrow)
 
 
 def check_feature_names(estimator: Any, given: Any) -> None:
@@ -153,12 +146,19 @@ def whole_seed(random_state: Any) -> int:
     return int(random_state if isinstance(random_state, Integral) else generator.integers(2**31))
 
 
-def _validated(estimator: Any, x: Any, reset: bool) -> ModalTable:
+def _validated(estimator: Any, x: Any, reset: bool, borrow: bool) -> ModalTable:
+    dtype = object if holds_cells(x) else np.float64
     try:
-        entries = validate_data(estimator, x, reset=reset, dtype=object if holds_cells(x) else np.float64)
+        entries = validate_data(estimator, x, reset=reset, dtype=dtype, ensure_all_finite=False)
+        is_borrowed = borrow and dtype is not object and are_ordinary(entries)
+        if not is_borrowed:  # Ordinary numbers are finite, so they need no second pass.
+            assert_all_finite(entries, estimator_name=type(estimator).__name__, input_name="X")
     except ValueError as error:
         raise InputError(str(error)) from error
-    return _table(entries, x, getattr(estimator, "feature_names_in_", None))
+    variables = getattr(estimator, "feature_names_in_", None)
+    if is_borrowed:
+        return BorrowedTable.of(entries, unit_names(x), variables)
+    return _table(entries, x, variables)
 
 
 def _table(entries: Any, x: Any, variables: Sequence[str] | None) -> ModalTable:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from modalopt.data.labels import PerUnit, aligned_labels
+from modalopt.data.labels import PerUnit, aligned_labels, classes_and_codes
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import unit_weights
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
@@ -41,12 +41,11 @@ class Observations:
 
         A unit whose class has no weight gets the code -1.
         """
-        labels = np.asarray(self.labels)
-        found = np.unique(labels)
-        codes = found.searchsorted(labels)
-        present = np.bincount(codes, self.weights) > 0
-        places = np.where(present, present.cumsum() - 1, -1)
-        return found[present], type(self)(self.table, self.weights, places[codes])
+        found, codes = classes_and_codes(np.asarray(self.labels))
+        if not self.weights.all():
+            present = np.bincount(codes, self.weights) > 0
+            found, codes = found[present], np.where(present, present.cumsum() - 1, -1)[codes]
+        return found, type(self)(self.table, self.weights, codes)
 
     def counted(self) -> Self:
         """Without the units of weight 0."""

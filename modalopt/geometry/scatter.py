@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modalopt.curves.points import constant_rows, point_moments, point_sums, points_of
+from modalopt.curves.points import PointMoments, constant_rows, point_moments, point_sums, points_of
 from modalopt.curves.rows import Part, Rows, rows_of, weighted_sum
 from modalopt.data.column import Column
 from modalopt.data.table import ModalTable
@@ -25,6 +25,9 @@ GATHERED_SHARE = 0.25
 class ClassMoments:
     """Each class's weight, barycenter and scatter. `codes` numbers the classes from 0, and each has some weight."""
 
+    of_points: PointMoments | None = None
+    """The moments of the values themselves, if all cells are single numbers."""
+
     def __init__(self, table: ModalTable, codes: ArrayLike, weights: Floats | None = None) -> None:
         codes = np.asarray(codes, np.int64)
         if weights is None:
@@ -32,7 +35,7 @@ class ClassMoments:
         self.counts = np.bincount(codes, weights).astype(float)
         self._blocks: Sequence[tuple[Rows, Floats]]
         if points := points_of(table.columns):  # They have no odd part.
-            centres, scatters = point_moments(points, codes, weights)
+            centres, scatters = self.of_points = point_moments(points, codes, weights)
             zeros = np.zeros((len(points), len(centres)))
             self._blocks = [(centres, scatters), (constant_rows(zeros, zeros), np.zeros(scatters.shape))]
         elif blocks := edge_moments(table.columns, codes, weights):

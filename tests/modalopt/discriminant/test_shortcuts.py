@@ -1,7 +1,12 @@
 """Points, screened ragged tables and the folds of a tuning each agree with the general way."""
 
+import pickle
+import time
+
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import modalopt as mo
@@ -131,3 +136,79 @@ def test_local_subsets_keep_their_limits_and_come_near_the_best(kind):
         assert np.count_nonzero(a + b) <= most
         assert bottom == pytest.approx(1)
         assert top == pytest.approx(problem.variant(max_variables=most).solve().value, rel=0.02)
+
+
+LAYOUTS = {
+    "rows": np.ascontiguousarray,
+    "columns": np.asfortranarray,
+    "backwards": lambda x: x[::-1].copy()[::-1],
+    "mirrored": lambda x: x[:, ::-1].copy()[:, ::-1],
+    "part of a wider matrix": lambda x: np.c_[x, x][:, : x.shape[1]],
+    "every other row": lambda x: x.repeat(2, axis=0)[::2],
+    "frame": pd.DataFrame,
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_no_layout_changes_a_fit_and_no_fit_keeps_the_array(layout):
+    x, labels = points(5_000, p=40)  # Each class fills two blocks.
+    x += 1e9
+    table, weights = mo.ModalTable.from_points(x), 1.0 + np.arange(len(x)) % 5
+    expected = mo.WassersteinDiscriminant("single").fit(table, labels, sample_weight=weights)
+    given = LAYOUTS[layout](x.copy())
+    estimator = mo.WassersteinDiscriminant("single").fit(given, labels, sample_weight=weights)
+    assert np.array_equal(estimator.coef_, expected.coef_)
+    assert np.array_equal(estimator.predict(given), expected.predict(table))
+    saved = pickle.dumps(estimator)
+    given *= 0
+    weights *= 0
+    assert pickle.dumps(estimator) == saved
+    assert mo.verify(estimator.certificate_, table, labels, model=estimator)
+
+
+def test_the_means_of_points_give_the_barycenters_and_the_rounding():
+    x, labels = points(300)
+    weights = np.random.default_rng(2).uniform(0, 2, len(x))
+    found, expected = (
+        fit(mo.DiscriminantProblem(table, labels, weights=weights), "ova", {})
+        for table in (mo.ModalTable.from_points(x + 1e9), in_two_bins(x + 1e9))
+    )
+    assert found.problem.classes.centre == pytest.approx(expected.problem.classes.centre, rel=1e-15)
+    noise = expected.problem.classes.rounding.noise
+    assert found.problem.classes.rounding.noise == pytest.approx(noise, rel=1e-12, abs=0)
+    decisions = [each.classifier.decision(mo.ModalTable.from_points(x + 1e9)) for each in (found, expected)]
+    np.testing.assert_allclose(*decisions, atol=1e-10)
+
+
+def test_labels_and_weights_may_change_after_the_call():
+    x, labels = points(30)
+    table, given, weights = mo.ModalTable.from_points(x), labels.copy(), np.ones(30)
+    problem = mo.DiscriminantProblem(table, given)
+    found = mo.cross_validate(table, given, weights=weights, folds=2)
+    given[:], weights[:] = 0, 7
+    assert np.array_equal(problem.observations.labels, labels)
+    assert np.array_equal(found.labels, labels) and np.all(found.weights == 1)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [np.uint8([9, 0, 4]), np.array([2, 0, 1]), np.array([-1, 5, 10**12]), np.array([True, False, True])],
+)
+def test_whole_labels_keep_their_values_and_their_type(names):
+    x, codes = points(30)
+    estimator = mo.WassersteinDiscriminant().fit(x + 100 * np.eye(3, 4)[codes], names[codes])
+    assert estimator.classes_.dtype == names.dtype and np.array_equal(estimator.classes_, np.unique(names))
+    assert np.array_equal(estimator.predict(x + 100 * np.eye(3, 4)[codes]), names[codes])
+
+
+def test_a_fold_does_not_spend_its_time_limit_on_a_weak_consecutive_function():
+    """With a small ridge, the third function on these points has a ratio that rounding keeps from a narrow gap."""
+    x, labels = load_wine(return_X_y=True)
+    table, seen = mo.ModalTable.from_points(x), np.arange(len(x)) % 5 > 0
+    problem = mo.DiscriminantProblem(table[seen], labels[seen])
+    started = time.process_time()
+    (predicted,) = Fold(problem, table[~seen], "cldf", {"time_limit": 60}, None).predictions(
+        [Setting(1e-3, None)]
+    )
+    assert time.process_time() - started < 5
+    assert np.mean(predicted == labels[~seen]) > 0.9
