@@ -10,7 +10,7 @@ import numpy as np
 from modalopt.data.table import ModalTable
 from modalopt.geometry.observations import Observations
 from modalopt.geometry.scatter import ClassMoments
-from modalopt.problems.scores import CELL_ROUNDING, Rounding
+from modalopt.problems.scores import Rounding
 from modalopt_solvers.arrays import EPS, Array, Bools, Floats, Ints
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.ratio.inputs import check_size
@@ -79,7 +79,7 @@ class Classes:
     @cached_property
     def rounding(self) -> Rounding:
         if moments := self.moments.of_points:
-            return Rounding(CELL_ROUNDING * np.sqrt(moments.mean_squares(self.sizes)))
+            return Rounding.of_points(moments, self.sizes)
         return Rounding.of(self.table.columns, self.weights if self.observations.is_weighted else None)
 
     @cached_property

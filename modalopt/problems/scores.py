@@ -18,6 +18,7 @@ from typing import Self
 
 import numpy as np
 
+from modalopt.curves.points import PointMoments
 from modalopt.data.column import Column
 from modalopt_solvers.arrays import EPS, Bools, Floats
 
@@ -46,6 +47,11 @@ class Rounding:
             upper = lower if is_points else np.einsum("i,i,i", mass, column.upper, column.upper)
             mean_squares.append(max(lower, upper) / len(column))
         return cls(CELL_ROUNDING * np.sqrt(mean_squares))
+
+    @classmethod
+    def of_points(cls, moments: PointMoments, sizes: Floats) -> Self:
+        """The same from the moments of groups with these total weights, without a pass over the cells."""
+        return cls(CELL_ROUNDING * np.sqrt(moments.mean_squares(sizes)))
 
     def norms(self, count: float) -> Floats:
         """Per variable, the norm up to which a part is constant or repeats others, at this total weight."""

@@ -22,6 +22,7 @@ from modalopt.geometry.metric import unit_weights
 from modalopt.geometry.observations import Observations
 from modalopt.geometry.prototypes import paired_squares
 from modalopt.geometry.statistics import inertia
+from modalopt.regression.model import fitted_cells
 from modalopt.regression.problem import RegressionProblem, explained_share
 from modalopt.regression.response import response_table
 from modalopt.regression.validation import with_limit
@@ -96,7 +97,7 @@ class WassersteinRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc
         A unit whose `sample_weight` is 3 counts as three copies of itself, and one of weight 0 as none. With
         max_variables="cv", units of one of `groups` share a fold.
         """
-        table = fit_table(self, X)
+        table = fit_table(self, X, borrow=True)
         problem = RegressionProblem(table, _response(X, y, table), weights=beside(X, sample_weight))
         problem, errors = with_limit(
             problem, self.max_variables, beside(X, groups), time_limit=self.time_limit
@@ -113,8 +114,10 @@ class WassersteinRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc
 
     def predict(self, X: Any) -> ModalTable | Floats:
         """The fitted distributions, as a table of one variable. A matrix of numbers gives numbers."""
-        fitted = self._fitted(X)
-        return fitted if holds_distributions(X) else fitted.columns[0].means()
+        if holds_distributions(X):
+            return self._fitted(X)
+        model = fitted_model(self)
+        return fitted_cells(model, model.units_of(self._table(X), allow_points=self.allow_points)).means()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2: the share of the responses' inertia about their barycenter that the predictions explain.
@@ -136,7 +139,7 @@ class WassersteinRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc
         """New data needs no column for a response that was a column of the X in `fit`."""
         predictors = fitted_model(self).variables
         if isinstance(x, ModalTable) or len(predictors) == self.n_features_in_:
-            return predict_table(self, x)
+            return predict_table(self, x, borrow=True)
         if np.shape(x)[1:] != (len(predictors),):
             return predict_table(self, x)
         is_named = hasattr(x, "columns") and hasattr(self, "feature_names_in_")

@@ -1,13 +1,14 @@
 """The data of a regression, reduced to small triangular matrices with the same inner products."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
+from modalopt.curves.points import PointBlocks, PointMoments, Points, point_moments, points_of
 from modalopt.data.column import Column
 from modalopt.data.points import is_points
 from modalopt.data.table import ModalTable
@@ -29,6 +30,13 @@ BAND_BITS = 12
 """The weights in one band differ by less than 2 to this power, which costs their products under four digits."""
 NULL_SHARE = 16 * EPS
 """A smaller share of a band's largest eigenvalue is rounding, whose root could outweigh a lighter band."""
+MANY_POINTS = 2_000
+"""From this many units, points are factored in blocks that stay in the processor's cache."""
+MOST_IN_BLOCKS = 256
+"""With more variables, a block would not be much taller than it is wide."""
+WELL_CONDITIONED = 1e-3
+"""If no eigenvalue of the variables' correlations is smaller, their products lose less to rounding than a
+certificate allows for."""
 
 
 class Span(NamedTuple):
@@ -61,10 +69,33 @@ class Factors:
     """Whether the weights are in several bands."""
     by_svd: bool = False
     """Whether repeats are found as for the certificates of version 0.1.0. That is slow, and misses some of them."""
+    in_blocks: bool = False
+    """Whether these are points that were factored in blocks. The certificates of version 0.1.0 had other rounding."""
 
     @classmethod
     def of(cls, observations: Observations) -> Self:
         observations = observations.counted()
+        weights = observations.weights
+        points = points_of(observations.table.columns) if len(weights) >= MANY_POINTS else None
+        if points is None or len(points) > MOST_IN_BLOCKS or _are_stiff(weights):
+            return cls.of_cells(observations)
+        counts = weights.sum(keepdims=True)
+        count = float(counts[0])
+        moments = point_moments(points, np.zeros(len(weights), np.int64), weights)
+        noise = Rounding.of_points(moments, counts).norms(count)
+        inertias = moments.scatters[0].diagonal().copy()
+        even = _cholesky(moments.scatters[0])
+        if even is None:
+            even = _triangle(np.vstack(list(_block_triangles(points, moments, weights))))
+        is_constant = inertias <= noise**2
+        even[:, is_constant] = inertias[is_constant] = 0
+        return cls(
+            even, np.zeros(even.shape), moments.mean(counts), noise, count, inertias, False, in_blocks=True
+        )
+
+    @classmethod
+    def of_cells(cls, observations: Observations) -> Self:
+        """By a QR factorisation of the cells' means. No unit may have the weight 0."""
         columns, weights = observations.table.columns, observations.weights
         # Equal weights are left out of every step, since saved certificates rest on the rounding of these steps.
         uneven = weights if observations.is_weighted else None
@@ -81,13 +112,12 @@ class Factors:
         if uneven is not None:
             cell_means *= np.sqrt(weights)[:, None]
         rows = np.vstack([cell_means, even])
-        even = _triangle(rows if uneven is None else _largest_first(rows))
+        even = _triangle(_largest_first(rows) if _are_stiff(weights) else rows)
         even[:, np.linalg.norm(even, axis=0) <= noise] = 0
 
         inertias += np.einsum("ij,ij->j", cell_means, cell_means)
         inertias[inertias <= noise**2] = 0
-        is_stiff = bool(weights.max() >= 2**BAND_BITS * weights.min())
-        return cls(even, odd, origins + remainders, noise, count, inertias, is_stiff)
+        return cls(even, odd, origins + remainders, noise, count, inertias, _are_stiff(weights))
 
     def of_predictors(self, predictors: Ints) -> Self:
         """Those of the regression on some of the predictors."""
@@ -220,6 +250,35 @@ def _padded_shapes(columns: Sequence[Column], cell_means: Floats) -> ModalTable:
     return ModalTable(tuple(shapes), ("",) * (len(cell_means) + 1), ("",) * len(columns))
 
 
+def _are_stiff(weights: Floats) -> bool:
+    return bool(weights.max() >= 2**BAND_BITS * weights.min())
+
+
+def _cholesky(products: Floats) -> Floats | None:
+    """A triangle whose columns have these inner products, unless they are too near to singular."""
+    sizes = np.sqrt(products.diagonal())
+    if not sizes.all():
+        return None
+    correlations = products / sizes / sizes[:, None]
+    if np.linalg.eigvalsh(correlations)[0] < WELL_CONDITIONED:
+        return None
+    return np.asarray(np.linalg.cholesky(correlations, upper=True) * sizes)
+
+
+def _block_triangles(points: Points, moments: PointMoments, weights: Floats) -> Iterator[Floats]:
+    """For each block of the weighted points about their mean, the R of its QR factorisation."""
+    mean = moments.mean(np.ones(1))
+    remainder = moments.means_less(mean)
+    blocks = PointBlocks(points)
+    for units in blocks.slices():
+        checkpoint()
+        values = blocks.less(mean, units)
+        values -= remainder
+        values *= np.sqrt(weights[units])
+        reflected, *_ = lapack.dgeqrf(values.T, overwrite_a=True)
+        yield np.triu(reflected[: len(points)])
+
+
 def _largest_first(rows: Floats) -> Floats:
     """In this order, a QR factorisation keeps the digits of the small rows."""
     sizes = np.abs(rows).max(axis=0)
@@ -235,7 +294,7 @@ def _triangle(matrix: Floats) -> Floats:
     at_once = max(STEPS_AT_ONCE // size**2, 4 * size)
     triangle = matrix[:0]
     for start in range(0, len(matrix), at_once):
-        rows = np.vstack([triangle, matrix[start : start + at_once]])
+        rows = np.vstack([triangle, matrix[start : start + at_once]]) if start else matrix[:at_once]
         triangle = np.asarray(waited_for(partial(np.linalg.qr, rows, mode="r"), rows.size * size), float)
     triangle[triangle.diagonal() < 0] *= -1
     return triangle

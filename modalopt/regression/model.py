@@ -93,8 +93,7 @@ class Regression(FittedModel):
             The same units, with the response as their one variable.
         """
         table = self.units_of(table, allow_points=allow_points)
-        fitted = shifted(score(table, self.a, self.b, self.centres), self.baseline)
-        return ModalTable((fitted,), table.units, (self.response,), origins=table.origins)
+        return ModalTable((fitted_cells(self, table),), table.units, (self.response,), origins=table.origins)
 
     def residuals(self, table: ModalTable, response: ModalTable | None = None) -> Floats:
         """Compute each unit's distance from its response to its prediction.
@@ -141,6 +140,12 @@ class Regression(FittedModel):
         )
 
 
+def fitted_cells(model: Regression, table: ModalTable) -> Column:
+    """The predictions for a table of the model's variables, in their order."""
+    return shifted(score(table, model.a, model.b, model.centres), model.baseline)
+
+
 def shifted(column: Column, shift: Floats | float) -> Column:
     """The cells moved by one number, or by one for each bin."""
-    return replace(column, lower=column.lower + shift, upper=column.upper + shift)
+    lower = column.lower + shift
+    return replace(column, lower=lower, upper=lower if column.upper is column.lower else column.upper + shift)

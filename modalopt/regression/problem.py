@@ -20,8 +20,8 @@ from modalopt.problems.duals import assign_duals
 from modalopt.problems.path import Sizes, SubsetPath, solved_path
 from modalopt.problems.quadratic import Added, Formulation, QuadraticProblem
 from modalopt.problems.rows import Row
-from modalopt.problems.scores import named_coefficients
 from modalopt.rechecks.weights import WEIGHTS
+from modalopt.regression.coefficients import nonnegative, selected, standardized
 from modalopt.regression.factors import Factors
 from modalopt.regression.formulation import least_squares
 from modalopt.regression.model import Regression
@@ -38,10 +38,6 @@ if TYPE_CHECKING:
 
     from modalopt.problems.linear import NamedVariable
 
-NEGLIGIBLE = 1e-14
-"""a and b come from a sum and a difference, so one that is below this share of the other is only rounding."""
-UNUSED = 1e-10
-"""A predictor whose terms are below this share of the responses' size has only the solver's rounding for them."""
 MOST_PREDICTORS = 5_000
 """The QP is built from many dense matrices with a row and a column for each, of 200 MB at this size."""
 
@@ -221,9 +217,9 @@ class RegressionProblem(QuadraticProblem[RegressionResult]):
         return Factors.of(self.observations)
 
     def implied(self) -> tuple[Bools, Ints]:
-        nonnegative = np.ones(self.size, bool)
-        nonnegative[-1] = False  # The intercept.
-        return nonnegative, np.zeros((0, 2), np.int64)
+        signed = np.ones(self.size, bool)
+        signed[-1] = False  # The intercept.
+        return signed, np.zeros((0, 2), np.int64)
 
     def statement(self) -> list[Line]:
         n, p = self.table.shape
@@ -323,8 +319,8 @@ class RegressionProblem(QuadraticProblem[RegressionResult]):
             result,
             RegressionResult,
             x=np.r_[model.a, model.b, model.intercept],
-            selected=self._selected(model),
-            standardized=self._standardized(model),
+            selected=selected(self.factors, model.a, model.b, model.variables),
+            standardized=standardized(self.factors, model.a, model.b, model.variables),
             r_squared=explained_share(result.value, float(self.factors.inertias[-1])),
             fit_index=explained_share(result.value, self.factors.total),
             model=model,
@@ -333,7 +329,7 @@ class RegressionProblem(QuadraticProblem[RegressionResult]):
 
     def fitted(self, x: Floats, formulation: Formulation) -> Regression:
         """The model that a point of the QP stands for."""
-        a, b = _nonnegative(*np.split((formulation.readout @ x)[:-1], 2))
+        a, b = nonnegative(*np.split((formulation.readout @ x)[:-1], 2))
         means = self.factors.means
         return Regression(
             variables=self.table.variables,
@@ -345,21 +341,6 @@ class RegressionProblem(QuadraticProblem[RegressionResult]):
             recipe=self.table.recipe,
             fitted_on_points=is_points(self.observations.counted().table.columns[:-1]),
         )
-
-    def _selected(self, model: Regression) -> tuple[str, ...]:
-        factors = self.factors
-        sizes = np.hypot(np.linalg.norm(factors.even, axis=0), np.linalg.norm(factors.odd, axis=0))
-        # A constant has a coefficient only for a constraint's sake, which is measured by its value, or else by 1.
-        sizes = np.where(
-            sizes > 0, sizes, np.sqrt(factors.count) * np.where(factors.means, abs(factors.means), 1)
-        )
-        in_use = (model.a + model.b) * sizes[:-1] > UNUSED * sizes[-1]
-        return tuple(model.variables[j] for j in np.flatnonzero(in_use))
-
-    def _standardized(self, model: Regression) -> dict[str, dict[str, float]]:
-        spreads = np.sqrt(self.factors.inertias)
-        scales = spreads[:-1] / (spreads[-1] or np.nan)
-        return named_coefficients(np.r_[model.a * scales, model.b * scales], model.variables)
 
 
 def explained_share(misfit: float, total: float) -> float:
@@ -373,13 +354,3 @@ def _checked(observations: Observations) -> Observations:
             f"The largest weight must be from {1 / LARGEST:g} to {LARGEST:g}. Rescale the weights."
         )
     return observations
-
-
-def _nonnegative(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """With the same a - b. Only points, for which a + b does not matter, have more than rounding to move."""
-    moved_a = np.maximum(a, 0) + np.maximum(-b, 0)
-    moved_b = np.maximum(b, 0) + np.maximum(-a, 0)
-    return (
-        np.where(moved_a > NEGLIGIBLE * moved_b, moved_a, 0),
-        np.where(moved_b > NEGLIGIBLE * moved_a, moved_b, 0),
-    )

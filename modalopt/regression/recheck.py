@@ -90,6 +90,9 @@ class RegressionAccount(UnitAccount, Confirming[Regression]):
         )
         self.problem = problem
         verdict, model = self.reproved(problem)
+        if not verdict.valid and problem.factors.in_blocks:  # The proof may rest on the other rounding.
+            problem.factors = Factors.of_cells(problem.observations.counted())
+            verdict, model = self.reproved(problem)
         if not verdict.valid:
             return verdict
         supplied: dict[str, Any] = {}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from modalopt.data.column import Column, are_ordinary
 from modalopt.data.labels import aligned_units, unit_numbers
 from modalopt.data.table import ModalTable, as_table
 from modalopt.geometry.metric import variable_positions
@@ -15,6 +16,8 @@ def response_table(response: Any, table: ModalTable) -> ModalTable:
         return table.select(variables=variable_positions(table, [response]))
     if not isinstance(response, ModalTable):
         numbers = unit_numbers(response, table, "responses")
+        if are_ordinary(numbers[:, None]):  # The names of the units need no second check.
+            return ModalTable((Column.of_points(numbers),), table.units, ("y",))
         return ModalTable.from_points(numbers[:, None], units=table.units, variables=["y"])
     if response.shape[1] != 1:
         raise InputError(f"The response must be a table of one variable; got {response!r}.")

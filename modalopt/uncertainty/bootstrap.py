@@ -252,7 +252,7 @@ def _refit(family: Any, fitted: Floats, options: Mapping[str, Any], random: np.r
     problem = family.on(family.design.resampled(random))
     if problem is None:
         return _Refit(NO_CLASS)
-    result = uninterrupted(problem.solve(**options))
+    result = family.solved(problem, options)
     refit = _Refit(str(result.status), result.selected, fixed=family.separation(problem, fitted))
     x = family.coefficients(result)
     if x is None:

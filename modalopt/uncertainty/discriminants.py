@@ -1,8 +1,9 @@
 """A discriminant problem on redrawn or relabelled units."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from modalopt.geometry.observations import Observations
 from modalopt.geometry.scatter import ClassMoments
 from modalopt.problems.rows import dense
 from modalopt.uncertainty.design import Design, Draw
+from modalopt.uncertainty.repeating import uninterrupted
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.errors import InputError
 
@@ -71,6 +73,10 @@ class Discriminants:
         problem.classes.moments = _SharedMoments(self._parts, draw)
         problem.classes.rounding = self.problem.classes.rounding
         return problem
+
+    @staticmethod
+    def solved(problem: DiscriminantProblem, options: Mapping[str, Any]) -> DiscriminantResult:
+        return uninterrupted(problem.solve(**options))
 
     def coefficients(self, result: DiscriminantResult) -> Floats | None:
         """(a, b) at x'Wx = 1, unless an equality fixes their scale. An unbounded ratio has none on that scale."""

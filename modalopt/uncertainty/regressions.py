@@ -1,17 +1,22 @@
 """A regression problem on redrawn units."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from modalopt.data.labels import PerUnit
 from modalopt.data.points import is_points
 from modalopt.geometry.observations import Observations
+from modalopt.regression.direct import Estimate, estimate
 from modalopt.regression.problem import RegressionProblem, RegressionResult
 from modalopt.uncertainty.design import Design, Draw
+from modalopt.uncertainty.repeating import uninterrupted
 from modalopt_solvers.arrays import Floats
 
+DEFAULT_GAP = 1e-6
+"""That of `RegressionProblem.solve`."""
 PERFECT = 1e-12
 """A misfit below this share of the responses' inertia is rounding, whose logarithm would be noise."""
 
@@ -42,7 +47,17 @@ class Regressions:
         return self.problem.variant(observations=Observations(table, draw.weights))
 
     @staticmethod
-    def coefficients(result: RegressionResult) -> Floats | None:
+    def solved(problem: RegressionProblem, options: Mapping[str, Any]) -> RegressionResult | Estimate:
+        """Directly if that will do, and if the `options` ask for no particular solver."""
+        is_plain = not problem.constraints and problem.max_variables is None
+        if is_plain and options.get("method", "auto") == "auto" and not options.get("solver_options"):
+            found = estimate(problem.factors, problem.table.variables, options.get("gap", DEFAULT_GAP))
+            if found is not None:
+                return found
+        return uninterrupted(problem.solve(**options))
+
+    @staticmethod
+    def coefficients(result: RegressionResult | Estimate) -> Floats | None:
         """(a, b, intercept)."""
         return result.x
 

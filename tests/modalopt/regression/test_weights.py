@@ -8,6 +8,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import modalopt as mo
+from modalopt.regression.factors import Factors
 
 N = 12
 KINDS = ["points", "intervals", "ragged", "degenerate"]
@@ -156,3 +157,40 @@ def test_a_variant_keeps_the_constraints_on_other_observations(apart):
     assert result.value == pytest.approx(stated(table[rows], weights[rows], constrained=True).solve().value)
     assert mo.verify(result.certificate, table[rows, :3] if apart else table[rows])
     assert problem.solve().value == before.value
+
+
+def many_points(kind, offset=0.0):
+    """Enough for several blocks. They lie on a grid, so that the offset is added exactly."""
+    rng = np.random.default_rng(3)
+    x = np.round(rng.normal(size=(2_500, 40)) * 256) / 256
+    if kind == "collinear":
+        x[:, 1], x[:, 2], x[:, 3] = 2 * x[:, 0], 0.125, x[:, 4] + rng.integers(-1, 2, len(x)) / 2**14
+    y = np.round((x[:, 0] - x[:, 4] + rng.normal(size=len(x))) * 256) / 256
+    return x + offset, y + offset, rng.uniform(0.1, 3, len(x))
+
+
+@pytest.mark.parametrize("offset", [0, 2.0**30])
+@pytest.mark.parametrize("kind", ["plain", "collinear"])
+def test_many_points_give_weighted_least_squares(kind, offset):
+    x, y, weights = many_points(kind)
+    design = np.c_[x, np.ones(len(x))]
+    expected = design @ np.linalg.lstsq(design * np.sqrt(weights)[:, None], y * np.sqrt(weights))[0]
+    x, y, weights = many_points(kind, offset)
+    fitted = mo.WassersteinRegression().fit(x, y, weights)
+    assert fitted.predict(x) - offset == pytest.approx(expected, abs=1e-5)
+    assert fitted.result_.value == pytest.approx(weights @ (y - offset - expected) ** 2, rel=1e-10)
+    table = mo.ModalTable.from_points(x)
+    x *= 0  # The fit keeps none of the arrays.
+    y *= 0
+    assert mo.verify(fitted.certificate_, table, model=fitted).status == "optimal"
+
+
+@pytest.mark.parametrize("kind", ["plain", "collinear"])
+def test_a_proof_on_points_that_were_not_factored_in_blocks_still_holds(kind):
+    """The narrow gap leaves no allowance for other rounding."""
+    x, y, _ = many_points(kind)
+    table = mo.ModalTable.from_points(np.c_[x[:, :6], y])
+    for response in table.variables[4:]:
+        problem = mo.RegressionProblem(table, response)
+        problem.factors = Factors.of_cells(problem.observations)
+        assert mo.verify(problem.solve(gap=1e-15).certificate, table)

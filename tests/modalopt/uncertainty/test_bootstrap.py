@@ -220,3 +220,28 @@ def test_more_points_than_units_leave_the_fit_open_and_say_so():
 def test_an_unproved_fit_is_remarked_on():
     problem = mo.RegressionProblem(mo.datasets.flights(), "arr_delay", max_variables=1)
     assert "fit itself was not proved" in mo.bootstrap(problem, resamples=2, time_limit=0).remarks[-1]
+
+
+@pytest.mark.parametrize("kind", ["points", "mixed", "ragged", "repeated"])
+def test_resamples_of_a_regression_are_solved_directly_as_by_the_proved_solve(kind, monkeypatch):
+    random = np.random.default_rng(4)
+    low = random.normal(size=(30, 4))
+    low[:, 3] += low[:, 0] - low[:, 1]
+    if kind == "repeated":
+        low[:, 2] = 2 * low[:, 0]
+    widths = random.random((30, 4)) * ([0, 1, 1, 1] if kind == "mixed" else 0)
+    table = mo.ModalTable.from_intervals(low + 1e3, low + 1e3 + widths)
+    if kind == "ragged":
+        levels = np.sort(random.random((30, 4, 4)))
+        levels[..., 0], levels[..., -1] = 0, 1
+        table = mo.ModalTable.from_quantiles(low[..., None] + random.random((30, 4, 4)).cumsum(-1), levels)
+    problem = mo.RegressionProblem(table, "x4")
+    proved = mo.bootstrap(problem, resamples=8, method="cvxpy")
+    solves, solve = [], mo.RegressionProblem.solve
+    monkeypatch.setattr(mo.RegressionProblem, "solve", lambda *a, **k: solves.append(1) or solve(*a, **k))
+    direct = mo.bootstrap(problem, resamples=8)
+    assert len(solves) == (9 if kind == "repeated" else 1)
+    assert (direct.selection, direct.outcomes) == (proved.selection, proved.outcomes)
+    assert (*direct.fit, *direct.intercept) == pytest.approx((*proved.fit, *proved.intercept))
+    for name, samples in proved.samples.items():
+        np.testing.assert_allclose(direct.samples[name], samples, atol=1e-8)
