@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.data.labels import PerUnit
-from modalopt.data.packing import pack
 from modalopt.data.table import ModalTable
 from modalopt.geometry.metric import METRICS
 from modalopt.geometry.observations import Observations
 from modalopt.kmeans.assignment import stated_sizes
+from modalopt.kmeans.cells import WithCells
 from modalopt.kmeans.frame import LabelFrame
-from modalopt.kmeans.search import cluster_sizes, search
+from modalopt.kmeans.search import cluster_sizes, search_until
 from modalopt.kmeans.space import GRAM_LIMIT, UnitSpace
 from modalopt.problems.base import Line, Problem, with_account
 from modalopt.problems.rows import Row
@@ -213,26 +213,13 @@ class KMeansProblem(Problem):
         frame = LabelFrame(self, self.observations)
         clock = Clock(gap, time_limit, callback, options=Options.of(options, frame))
         first = None if start is None else frame.counted(start, "starting labels")
-        least, most = (None, None) if self._sizes is None else (self._sizes.least, self._sizes.most)
-        # A large certificate holds the table. It is packed first, so that the time limit covers that too.
-        cells = pack(self.table.columns)
+        sizes = None if self._sizes is None else (self._sizes.least, self._sizes.most)
 
         def heuristic(
             restarts: int, deadline: float, start: Ints | None, keep: Callable[[Ints], None]
         ) -> tuple[Ints, float]:
             start = first if start is None else start
-            found = search(
-                self.space,
-                self.k,
-                restarts=restarts,
-                start=start,
-                min_size=least,
-                max_size=most,
-                seed=seed,
-                deadline=deadline,
-                keep=keep,
-            )
-            return found.labels, found.inertia
+            return search_until(self.space, self.k, sizes, seed, restarts, deadline, start, keep)
 
         result = solve(
             self.space,
@@ -246,9 +233,7 @@ class KMeansProblem(Problem):
             n_jobs=n_jobs,
         )
         labels = None if result.labels is None else self._adopted(result.labels)
-        arrays = {} if "distances" in result.certificate.arrays else cells
-        if self.observations.is_weighted:
-            arrays = arrays | {"weights": self.observations.weights}
+        arrays = {"weights": self.observations.weights} if self.observations.is_weighted else {}
         notes = {
             "model": "kmeans",
             "metric": self.metric,
@@ -256,6 +241,8 @@ class KMeansProblem(Problem):
             "units": self.table.units,
         }
         certificate = with_account(result.certificate, notes, arrays)
+        if "distances" not in certificate.arrays:
+            certificate = replace(certificate, arrays=WithCells(certificate.arrays, self.space.cells))
         return replace(result, labels=labels, certificate=certificate, seconds=clock.elapsed)
 
     def to_cvxpy(self) -> "cp.Problem":

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.curves.ragged import RaggedRows
-from modalopt.kmeans.space import BLOCK_ENDS, Partition, UnitSpace
+from modalopt.kmeans.space import BLOCK_ENDS, SECONDS_PER_MERGED_BIN, Partition, UnitSpace
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.clock import OutOfTime, blocks, until
 from modalopt_solvers.convex.flow import assign, size_bounds
@@ -32,6 +32,9 @@ STEPS_PER_DOUBT = 100
 """What the bound for one unit and one centre costs, beside their distance."""
 MOST_DISTANCES = 2**25
 """The most distances from doubtful units to centres that are held at a time, which is 256 MiB."""
+MOST_SWEEPS = 300
+BARYCENTERS_TO_FINISH = 4
+"""The exact finish takes about as long as the barycenters of this many partitions."""
 
 
 def search(
@@ -40,19 +43,12 @@ def search(
     *,
     restarts: int = 10,
     init: str = "k-means++",
-    start: Ints | None = None,
     min_size: ArrayLike | None = None,
     max_size: ArrayLike | None = None,
-    max_sweeps: int = 300,
+    max_sweeps: int = MOST_SWEEPS,
     seed: int | np.random.Generator | None = 0,
-    deadline: float | None = None,
-    keep: Callable[[Ints], None] = lambda _: None,
 ) -> Partition:
-    """The best partition that `restarts` local searches find, and one more from the labels `start`.
-
-    Past `deadline`, a `time.monotonic` value, the best so far is returned. `keep` is given the best labels so
-    far, which is what is left if Ctrl-C ends the search.
-    """
+    """The best partition that `restarts` local searches find."""
     lloyd.check_options(len(space), k, init, max_sweeps)
     sizes = cluster_sizes(len(space), k, min_size, max_size)
     rough = lloyd.kmeans(
@@ -61,17 +57,59 @@ def search(
         weights=space.weights,
         restarts=restarts,
         init=init,
-        start=start,
         sizes=sizes,
         max_sweeps=max_sweeps,
+        seed=seed,
+    )
+    return _finished(space, rough, sizes, max_sweeps, math.inf, lambda _: None)
+
+
+def search_until(
+    space: UnitSpace,
+    k: int,
+    sizes: tuple[Ints, Ints] | None,
+    seed: int,
+    restarts: int,
+    deadline: float,
+    start: Ints | None,
+    keep: Callable[[Ints], None],
+) -> tuple[Ints, float]:
+    """The best labels and their inertia, from `restarts` local searches and one more from the labels `start`.
+
+    Past `deadline`, a `time.monotonic` value, the best so far is returned. `keep` is given the best labels so
+    far, which is what is left if Ctrl-C ends the search.
+    """
+    rough = lloyd.kmeans(
+        space.points,
+        k,
+        weights=space.weights,
+        restarts=restarts,
+        start=start,
+        sizes=sizes,
         seed=seed,
         deadline=deadline,
         keep=keep,
     )
+    seconds_to_finish = BARYCENTERS_TO_FINISH * SECONDS_PER_MERGED_BIN * space.bins
+    if space.is_read_in_place and (space.exact or time.monotonic() + seconds_to_finish > deadline):
+        return rough.labels, space.inertia(rough.labels)
+    best = _finished(space, rough, sizes, MOST_SWEEPS, deadline, keep)
+    return best.labels, best.inertia
+
+
+def _finished(
+    space: UnitSpace,
+    rough: lloyd.Clustering,
+    sizes: tuple[Ints, Ints] | None,
+    max_sweeps: int,
+    deadline: float,
+    keep: Callable[[Ints], None],
+) -> Partition:
     best = Partition.of(space, rough.labels, rough.sweeps)
-    if space.exact or k == 1 or not isinstance(space.rows, RaggedRows):
+    if space.exact or len(best.centres) == 1:
         return best
-    finish = _Finish(space, space.rows, math.inf if deadline is None else deadline)
+    assert isinstance(space.rows, RaggedRows)
+    finish = _Finish(space, space.rows, deadline)
     with suppress(OutOfTime), until(finish.deadline):
         for _ in range(max_sweeps):
             if time.monotonic() >= finish.deadline:
@@ -106,7 +144,7 @@ class _Finish:
         self.masses, self.is_weighted = space.masses, space.weights is not None
         self.root = space.metric.root
         self.deadline = deadline
-        self.origin = rows.typical()
+        self.origin = rows.take(np.array([space.typical]))
 
     @cached_property
     def residuals(self) -> Floats:

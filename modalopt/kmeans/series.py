@@ -17,8 +17,6 @@ from modalopt_solvers.clock import Clock
 from modalopt_solvers.interrupts import watching
 from modalopt_solvers.kmeans.local.lloyd import centroids
 
-DATA_ARRAYS = ("distances", "lower", "upper", "weight", "counts")
-"""Those in which a certificate holds the distances or, of a large table, the cells."""
 RETRY_FACTOR = 2
 """A second solve begins its proof anew, so it is worth it only with this many times the first one's time."""
 
@@ -87,7 +85,7 @@ class Series:
             result = replace(
                 result, reason=result.reason.replace(own_limit, f"time limit of {clock.limit:g} s")
             )
-        return _sharing_data(result, next(iter(self.results.values()), None))
+        return _sharing_distances(result, next(iter(self.results.values()), None))
 
     def _use_the_rest(self, clock: Clock) -> None:
         """Give the time that the later solves did not need to those that ran out of it."""
@@ -142,10 +140,10 @@ def _split(space: UnitSpace, labels: Ints, k: int) -> Ints:
     return labels
 
 
-def _sharing_data(result: KMeansResult, earlier: KMeansResult | None) -> KMeansResult:
-    """In memory, one copy of the `DATA_ARRAYS` serves all certificates."""
-    if earlier is None:
+def _sharing_distances(result: KMeansResult, earlier: KMeansResult | None) -> KMeansResult:
+    """In memory, one copy of them serves all certificates."""
+    own, known = result.certificate.arrays, {} if earlier is None else earlier.certificate.arrays
+    if "distances" not in own or "distances" not in known:
         return result
-    own, known = result.certificate.arrays, earlier.certificate.arrays
-    shared = {name: known[name] for name in DATA_ARRAYS if name in own and name in known}
-    return replace(result, certificate=replace(result.certificate, arrays={**own, **shared}))
+    arrays = {**own, "distances": known["distances"]}
+    return replace(result, certificate=replace(result.certificate, arrays=arrays))

@@ -2,37 +2,42 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.curves.dense import DenseRows
+from modalopt.curves.grid import Grid
 from modalopt.curves.roots import whitened
 from modalopt.curves.rows import Rows, rows_of
 from modalopt.data.column import Column
 from modalopt.data.table import ModalTable
 from modalopt.geometry.distances import check_fits
-from modalopt.geometry.metric import Metric
+from modalopt.geometry.metric import Metric, checked_std
 from modalopt.geometry.observations import Observations
 from modalopt.geometry.prototypes import squared_distances
+from modalopt.kmeans.cells import PackedCells
 from modalopt_solvers.arrays import EPS, Floats, Ints
-
-if TYPE_CHECKING:
-    from modalopt.curves.ragged import RaggedRows
 
 GRAM_LIMIT = 500
 """Up to this many units with their own levels are embedded exactly, through their Gram matrix."""
 
 PLAIN_UNITS = 20_000
-"""From this many units, a table whose cells all have the same weights takes the shortcuts of `plain`."""
+"""From this many units, a table is read in place: by `plain` if all cells have the same weights, or by `ragged`."""
 
 BLOCK_ENDS = np.array([0.04, 0.2, 0.5])
 """Larger tables are projected on lines between these levels, counted from each end."""
+PROOF_ENDS = np.array([0.01, 0.04, 0.1, 0.18, 0.26, 0.34, 0.42, 0.5])
+"""A proof loses what its projection misses, so that is finer. It is made for a few units at a time."""
 
 SECONDS_PER_PIECE = 4e-9
 SECONDS_PER_PRODUCT = 5e-11
 """About how long a distance takes for each piece of a ragged row, and for each coordinate of a dense one."""
+
+SECONDS_PER_SORTED_BIN = 2e-8
+SECONDS_PER_MERGED_BIN = 1.5e-7
+"""About how long the inertia of a large ragged table takes for each bin: in place, and through its barycenters."""
 
 COORDINATE_ERROR = 1e-12
 """Coordinates are taken to be this accurate, as a share of the numbers that they are computed from."""
@@ -53,8 +58,17 @@ class UnitSpace:
         self.table, self.masses = counted.table, counted.weights
         self.weights = self.masses if counted.is_weighted else None
         self._widths = _common_weights(self.table) if len(self) >= PLAIN_UNITS else None
-        rows = None if metric == "wasserstein" else self.rows
-        self.metric = Metric.of(self.table, metric, self.weights, rows)
+        self.metric = self._fixed_metric(metric)
+        self.cells = PackedCells(self.observations.table.columns)
+
+    def _fixed_metric(self, name: str) -> Metric:
+        if name == "standardized" and (total := self._scatters_in_place(self._one_cluster)) is not None:
+            return Metric(name, 1 / checked_std(self.table, total / self.masses.sum()))
+        return Metric.of(self.table, name, self.weights, None if name == "wasserstein" else self.rows)
+
+    @property
+    def _one_cluster(self) -> Ints:
+        return np.zeros(len(self), np.int64)
 
     @cached_property
     def rows(self) -> Rows:
@@ -63,53 +77,74 @@ class UnitSpace:
     def __len__(self) -> int:
         return len(self.table)
 
+    @cached_property
+    def is_ragged(self) -> bool:
+        """Whether the cells have too many levels for one grid."""
+        return self._widths is None and Grid.of(self.table.columns) is None
+
+    @property
+    def is_read_in_place(self) -> bool:
+        return self._widths is not None or (len(self) >= PLAIN_UNITS and self.is_ragged)
+
     @property
     def exact(self) -> bool:
         """Whether `points` keeps every distance, to rounding. If not, it is an orthogonal projection."""
-        return self._widths is not None or isinstance(self.rows, DenseRows) or len(self) <= GRAM_LIMIT
+        return not self.is_ragged or len(self) <= GRAM_LIMIT
 
     @cached_property
     def points(self) -> Floats:
         """The units as the rows of a matrix with few columns."""
-        if len(self) <= GRAM_LIMIT and not isinstance(self.rows, DenseRows):
-            return _embedding(self.squared_distances())
-        return self.projection
-
-    @cached_property
-    def projection(self) -> Floats:
-        """Coordinates in an orthonormal system. A proof may rest on them, if it allows for `projection_errors`."""
         if self._widths is not None:
             from modalopt.kmeans import plain  # It loads the compiler.
 
             return plain.coordinates(self.table.columns, self._widths, self.metric.root)
-        if isinstance(self.rows, DenseRows):
+        if not self.is_ragged:
+            assert isinstance(self.rows, DenseRows)
             return _without_zero_columns(self.rows.points(self.metric.root))
-        return self._ragged.projection(self._ragged.typical(), BLOCK_ENDS, self.metric.root)
+        if self.exact:
+            return _embedding(self.squared_distances())
+        from modalopt.kmeans import ragged  # It loads the compiler.
 
-    @property
-    def _ragged(self) -> "RaggedRows":
-        from modalopt.curves.ragged import RaggedRows  # It loads the compiler.
-
-        assert isinstance(self.rows, RaggedRows)
-        return self.rows
+        return ragged.points(self.table.columns, self.typical, BLOCK_ENDS, self.metric.root)
 
     @cached_property
-    def projection_errors(self) -> Floats:
-        """How far rounding may have moved each unit of the `projection`, beyond a shift that all share."""
+    def typical(self) -> int:
+        """A unit of few bins and middling spread, from which those of a ragged table are measured."""
+        sample = np.arange(0, len(self), 1 + len(self) // PLAIN_UNITS)
+        bins = sum(column.starts[sample + 1] - column.starts[sample] for column in self.table.columns)
+        short = sample[bins <= 2 * np.mean(bins)]
+        spreads = np.sum([_ranges(column, short) for column in self.table.columns], axis=0)
+        return int(short[np.argsort(spreads)[len(short) // 2]])
+
+    def projected(self, rows: Ints) -> tuple[Floats, Floats]:
+        """These units in an orthonormal system, and how far rounding may have moved each, beyond a shared shift."""
         root = self.metric.root
-        # A root that mixes the variables cancels their coordinates, but not their errors.
-        growth = 1 if self.metric.diagonal else np.linalg.norm(np.abs(root) @ np.abs(np.linalg.inv(root)))
-        sizes: Floats = growth * np.sqrt(np.vecdot(self.projection, self.projection))
-        if self._widths is None and not isinstance(self.rows, DenseRows):
+        if self.is_ragged:
+            from modalopt.kmeans import ragged
+
             # Such cells are projected before they are subtracted, so even a tail that all share is rounded.
-            reaches = np.abs(self._ragged.base - self._ragged.typical().base)
-            reaches += np.column_stack([_ranges(column) for column in self.table.columns])
-            sizes += np.linalg.norm(whitened(reaches[..., None], np.abs(root)), axis=1)
-        return COORDINATE_ERROR * sizes
+            coordinates, reaches = ragged.projected(self.table.columns, rows, self.typical, PROOF_ENDS)
+            sizes = np.linalg.norm(whitened(reaches[..., None], np.abs(root)), axis=1)
+            return whitened(coordinates, root), COORDINATE_ERROR * sizes
+        points = self.points[rows]
+        return points, COORDINATE_ERROR * self._growth * np.sqrt(np.vecdot(points, points))
+
+    @cached_property
+    def _growth(self) -> float:
+        """A root that mixes the variables cancels their coordinates, but not their errors."""
+        root = self.metric.root
+        return (
+            1 if self.metric.diagonal else float(np.linalg.norm(np.abs(root) @ np.abs(np.linalg.inv(root))))
+        )
 
     @cached_property
     def total_inertia(self) -> float:
-        return Partition.of(self, np.zeros(len(self), np.int64)).inertia
+        """It only sets the scale of gaps, so for a large ragged table that of the `points` will do."""
+        if self.is_read_in_place:
+            from modalopt_solvers.kmeans.local.kernels import point_costs
+
+            return float(point_costs(self.points, self.masses, self._one_cluster, 1).sum())
+        return Partition.of(self, self._one_cluster).inertia
 
     def squared_distances(self, units: ArrayLike | None = None) -> Floats:
         """Among the units at these positions, or among all: symmetric, and each accurate at its own size."""
@@ -121,7 +156,7 @@ class UnitSpace:
         return rows.distances(None, self.metric.root)
 
     def _rows_at(self, units: Ints) -> Rows:
-        if self._widths is None:
+        if not self.is_read_in_place:
             return self.rows.take(units)
         return rows_of([column.take(units) for column in self.table.columns])
 
@@ -132,16 +167,41 @@ class UnitSpace:
 
     def seconds_for_distances(self, count: int) -> float:
         """About how long the squared distances among this many units take."""
-        if self._widths is not None or isinstance(self.rows, DenseRows):
+        if not self.is_ragged:
             return count**2 * len(self.points[0]) * SECONDS_PER_PRODUCT
-        pieces = sum(len(column.lower) for column in self.table.columns) / len(self)
+        pieces = self.bins / len(self)
         products = 1 if self.metric.diagonal else len(self.table.variables)
         return count**2 * pieces * products * SECONDS_PER_PIECE
+
+    @property
+    def seconds_for_inertia(self) -> float:
+        """About how long that of a partition takes, where that is far longer than `total_inertia`."""
+        if not (self.is_read_in_place and self.is_ragged):
+            return 0
+        return self.bins * (SECONDS_PER_SORTED_BIN if self.metric.diagonal else SECONDS_PER_MERGED_BIN)
+
+    @property
+    def bins(self) -> int:
+        return sum(len(column.lower) for column in self.table.columns)
 
     def inertia(self, labels: ArrayLike) -> float:
         """The weighted sum of squared distances from the units to the barycenters of their clusters."""
         _, codes = np.unique(labels, return_inverse=True)
+        if self.metric.diagonal and (scatters := self._scatters_in_place(codes)) is not None:
+            return float(self.metric.trace(scatters[None])[0])
         return Partition.of(self, codes).inertia
+
+    def _scatters_in_place(self, codes: Ints) -> Floats | None:
+        """Each variable's scatter within the clusters, if there is a shortcut to it."""
+        if not self.is_read_in_place:
+            return None
+        from modalopt.kmeans import plain, ragged
+
+        if self._widths is None:
+            return ragged.scatters(self.table.columns, codes, self.masses)
+        _, by_cluster = plain.moments(self.table.columns, self._widths, codes, self.masses)
+        scatters: Floats = by_cluster.sum(axis=0)
+        return scatters
 
     def moments(self, codes: Ints) -> tuple[Rows, Floats]:
         """The barycenter of each cluster, none empty, and the scatters that `metric.trace` takes."""
@@ -195,8 +255,8 @@ def _common_weights(table: ModalTable) -> Floats | None:
     return first
 
 
-def _ranges(column: Column) -> Floats:
-    ranges: Floats = column.upper[column.starts[1:] - 1] - column.lower[column.starts[:-1]]
+def _ranges(column: Column, cells: Ints) -> Floats:
+    ranges: Floats = column.upper[column.starts[cells + 1] - 1] - column.lower[column.starts[cells]]
     return ranges
 
 

@@ -44,6 +44,10 @@ class Space(Units, Protocol):
     def points(self) -> Floats:
         """The units, or a projection of them, to guide the search."""
 
+    @property
+    def seconds_for_inertia(self) -> float:
+        """About how long that of a partition takes, where that is far longer than `total_inertia`."""
+
     def seconds_for_distances(self, count: int) -> float:
         """About how long the squared distances among this many units take."""
 
@@ -60,7 +64,7 @@ class KMeansSearch:
         self._checked: dict[_LeafKey, tuple[Arrays, float]] = {}
         began = clock.elapsed
         total = self.units.total_inertia
-        self.offer_seconds = clock.elapsed - began
+        self.offer_seconds = max(clock.elapsed - began, space.seconds_for_inertia)
         """About how long the inertia of a partition takes."""
         self.allowance = ALLOWANCE * total
         self.incumbent: Incumbent[Ints] = Incumbent(

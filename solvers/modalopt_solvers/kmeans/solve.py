@@ -15,7 +15,7 @@ from modalopt_solvers.conic import ConicChoice
 from modalopt_solvers.errors import InputError, check_choice
 from modalopt_solvers.forms.links import Links, Sizes
 from modalopt_solvers.incumbent import Outcome
-from modalopt_solvers.kmeans.bounds import proposals
+from modalopt_solvers.kmeans.bounds import batches, proposals
 from modalopt_solvers.kmeans.bounds.subsets import UNITS_PER_CLUSTER
 from modalopt_solvers.kmeans.local.bounded import any_partition
 from modalopt_solvers.kmeans.local.colouring import colour
@@ -30,6 +30,10 @@ UNITS_IN_ALL_RESTARTS = 100_000
 """A small table gets more restarts, since they cost little beside a bound that a poor partition would delay."""
 PROOF_SHARE = 0.7
 """The restarts leave this share of the time to the bounds."""
+LARGE_PROOF_SHARE = 0.93
+LEAST_SEARCH_SECONDS = 1
+"""Where batches give the bound, the last sweeps gain far less than it does in their time. So the search leaves this
+share, unless it would have less than this time."""
 
 LATE_SHARE = 0.1
 """If the bounds give up with more than this share of the time left, a search that was cut short goes on."""
@@ -101,7 +105,7 @@ def solve(
             if clock.options.start is not None:
                 with suppress(OutOfTime):  # The first partition of our own may still be better.
                     proposals.offer(search, clock.options.start, "warm_start")
-            partitions.find(PROOF_SHARE)
+            partitions.find(_proof_share(search))
             proposals.try_heuristic(search, search.links)
             if best.solution is not None and not best.closed:
                 _try_bounds(search, method)
@@ -135,6 +139,14 @@ def solve(
         labels=best.solution,
         relaxation=relaxation,
     )
+
+
+def _proof_share(search: KMeansSearch) -> float:
+    links, left = search.links, search.clock.left
+    is_free = links.count == len(search.space) and not len(links.apart) and links.sizes is None
+    if not (is_free and batches.are_quick(links.count, links.k) and left > 0):
+        return PROOF_SHARE
+    return float(np.clip(1 - LEAST_SEARCH_SECONDS / left, PROOF_SHARE, LARGE_PROOF_SHARE))
 
 
 def _obstacle(search: KMeansSearch, method: str) -> str:

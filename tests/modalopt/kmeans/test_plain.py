@@ -20,6 +20,7 @@ def test_the_shortcuts_agree(metric, levels, monkeypatch):
         table = mo.ModalTable.from_quantiles(values[..., : len(levels)], levels)
     data, labels = Observations.of(table, random.lognormal(size=600)), random.integers(4, size=600)
     general = space.UnitSpace(data, metric)
+    assert general.total_inertia > 0
     monkeypatch.setattr(space, "PLAIN_UNITS", 1)
     quick = space.UnitSpace(data, metric)
 
@@ -28,6 +29,8 @@ def test_the_shortcuts_agree(metric, levels, monkeypatch):
     assert quick.squared_distances(rows) == pytest.approx(squares, rel=1e-12)
     points = quick.points[rows]
     assert np.square(points[:, None] - points).sum(axis=2) == pytest.approx(squares, rel=1e-12)
+    assert quick.inertia(labels) == pytest.approx(general.inertia(labels), rel=1e-12)
+    assert quick.total_inertia == pytest.approx(general.total_inertia, rel=1e-12)
     own, expected = (KMeansModel.of(each, space.Partition.of(each, labels)) for each in (quick, general))
     assert own.split.by_cell == pytest.approx(expected.split.by_cell, rel=1e-10)
     assert own.prototypes.columns[1].upper == pytest.approx(expected.prototypes.columns[1].upper, rel=1e-15)

@@ -15,7 +15,7 @@ from modalopt_solvers.checker.kmeans import peng_wei
 from modalopt_solvers.checker.kmeans.claim import LEAVES
 from modalopt_solvers.convex import assignment, flow
 from modalopt_solvers.forms.links import Links
-from modalopt_solvers.kmeans.bounds import admm, cuts, relaxation, sdp
+from modalopt_solvers.kmeans.bounds import admm, batches, cuts, relaxation, sdp
 from modalopt_solvers.kmeans.local import lloyd, starts
 from modalopt_solvers.kmeans.local.colouring import colour
 from rationals import awkward_table
@@ -40,6 +40,7 @@ def short_steps(monkeypatch):
         monkeypatch.setattr(module, "STEPS_PER_BLOCK", 5000)
     for module in (starts, lloyd):
         monkeypatch.setattr(module, "ALWAYS_DONE", 0)
+    monkeypatch.setattr(batches, "PASSES", batches.PASSES[:2])  # By this clock, the finest take no longer.
     monkeypatch.setattr(assignment, "ALWAYS_FINISHED", 0)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import modalopt as mo
+from modalopt.bench.generators import histograms
 from modalopt.geometry.observations import Observations
 from modalopt.kmeans.space import UnitSpace
 from modalopt_solvers.certificate import Node
@@ -16,7 +17,10 @@ from modalopt_solvers.checker.kmeans.batch import check_leaf
 from modalopt_solvers.checker.kmeans.claim import MOST_UNITS
 from modalopt_solvers.checker.rational import Rational
 from modalopt_solvers.checker.tree import Rejected
-from modalopt_solvers.kmeans.bounds.stacked import Stack, multipliers
+from modalopt_solvers.clock import Clock
+from modalopt_solvers.kmeans.bounds import stacked
+from modalopt_solvers.kmeans.bounds.anticlustering import resembling_subsets
+from modalopt_solvers.kmeans.bounds.stacked import checked_leaf
 
 
 def _optimum(points, weights, k):
@@ -29,7 +33,7 @@ def _optimum(points, weights, k):
 
 
 def _exact_units(points, weights=None):
-    return SimpleNamespace(projection=points, projection_errors=np.zeros(len(points)), weights=weights)
+    return SimpleNamespace(projected=lambda rows: (points[rows], np.zeros(len(rows))), weights=weights)
 
 
 def _leaf(seed, k, is_weighted, separation=3):
@@ -38,9 +42,10 @@ def _leaf(seed, k, is_weighted, separation=3):
     weights = random.lognormal(size=16) if is_weighted else np.ones(16)
     rows = np.arange(16).reshape(2, 8)
     optima, labels = zip(*(_optimum(points[own], weights[own], k) for own in rows), strict=True)
-    stack = Stack(points, rows, weights[rows], np.array(labels))
-    arrays = multipliers(stack, k, sum(optima) / weights.sum(), 60, random)
-    return _exact_units(points, weights), arrays, sum(optima)
+    units = _exact_units(points, weights)
+    arrays, bound = checked_leaf(units, rows, np.array(labels), k, sum(optima) / weights.sum(), 60, random)
+    assert bound == pytest.approx(check_leaf(units, arrays["rows"], k, arrays, Ball), rel=1e-12)
+    return units, arrays, sum(optima)
 
 
 @pytest.mark.parametrize("separation", [3, 1000])
@@ -90,24 +95,56 @@ def test_a_large_table_gets_a_bound_that_survives_saving(cells, tmp_path):
     assert mo.verify(tmp_path / "proof.npz").valid
 
 
+def test_an_estimate_of_t_that_is_too_small_is_replaced(monkeypatch):
+    monkeypatch.setattr(stacked, "ESTIMATE_MARGIN", -4)
+    units, arrays, optimum = _leaf(0, 2, True)
+    assert 0.85 * optimum < check_leaf(units, arrays["rows"], 2, arrays, Ball) <= optimum
+
+
+def test_subsets_share_the_centroids_and_the_scatters():
+    """By chance, 64 units would be off by 1/8 in their means and their covariances."""
+    random = np.random.default_rng(0)
+    points, labels = random.normal(size=(4096, 3)), np.zeros(4096, np.int64)
+    dealt = points[np.array(resembling_subsets(points, None, labels, 64, random, Clock(0, None)))]
+    assert dealt.mean(axis=1).std(axis=0).max() < 0.02
+    assert (dealt.mT @ dealt / 64).std(axis=0).max() < 0.04
+
+
+def test_overlapping_clusters_get_a_gap_under_a_tenth():
+    cells = histograms(40, 10_000)
+    table = mo.ModalTable.from_quantiles(cells.quantiles, cells.levels)
+    assert mo.KMeansProblem(table, 5).solve(gap=0.1).status == "optimal"
+
+
+@pytest.mark.parametrize("scale", [1e-40, 1e40])
+def test_the_bound_does_not_depend_on_the_scale(scale):
+    points, rows = np.random.default_rng(0).normal(size=(64, 3)), np.arange(64)[None]
+    labels = (points[None, :, 0] > 0).astype(np.int64)
+    plain, scaled = (
+        checked_leaf(_exact_units(s * points), rows, labels, 2, 2 * s**2, 20, np.random.default_rng(0))[1]
+        / s**2
+        for s in (1.0, scale)
+    )
+    assert scaled == pytest.approx(plain, rel=1e-3)
+
+
 def test_many_clusters_keep_the_steps_stable():
     random = np.random.default_rng(0)
     labels = np.arange(256).reshape(2, 128) % 20
     deviations = random.normal(size=(256, 6))
     points = deviations + random.normal(0, 2, (20, 6))[labels.ravel()]
-    stack = Stack(points, np.arange(256).reshape(2, 128), np.ones((2, 128)), labels)
-    arrays = multipliers(stack, 20, 6, 40, random)
-    bound = check_leaf(_exact_units(points), arrays["rows"], 20, arrays, Ball)
+    _, bound = checked_leaf(_exact_units(points), np.arange(256).reshape(2, 128), labels, 20, 6.0, 40, random)
     assert 0.7 < bound / np.square(deviations).sum() < 1
 
 
 def _checked(space, rows, number=Ball):
     """The bound for two clusters on one subset, from multipliers that take the projection for exact."""
     weights = space.masses[rows]
-    optimum, labels = _optimum(space.projection[rows] - space.projection[rows[0]], weights, 2)
-    stack = Stack(space.projection, rows[None], weights[None], labels[None])
-    arrays = multipliers(stack, 2, optimum / weights.sum(), 60, np.random.default_rng(0))
-    return check_leaf(space, rows, 2, arrays, number)
+    points = space.projected(np.arange(len(space)))[0]
+    optimum, labels = _optimum(points[rows] - points[rows[0]], weights, 2)
+    units, random = _exact_units(points, space.masses), np.random.default_rng(0)
+    arrays, _ = checked_leaf(units, rows[None], labels[None], 2, optimum / weights.sum(), 60, random)
+    return check_leaf(space, arrays["rows"], 2, arrays, number)
 
 
 def test_the_rounding_of_a_tail_that_all_units_share_is_no_distance():

@@ -16,7 +16,7 @@ the same as a smaller y, and is charged to the bound.
 
 import math
 from functools import lru_cache
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -36,18 +36,56 @@ CACHED_ENTRIES = 2**17
 
 @runtime_checkable
 class Projected(Protocol):
-    @property
-    def projection(self) -> Floats:
-        """The units, or an orthogonal projection of them."""
+    def projected(self, rows: Ints) -> tuple[Floats, Floats]:
+        """Coordinates of these units, or of an orthogonal projection of them, and how far off each may be."""
 
-    @property
-    def projection_errors(self) -> Floats:
-        """How far each unit may be from its place in an exact projection."""
+
+class Multipliers(NamedTuple):
+    """All but `caps` have an entry or a row for each subset."""
+
+    y: Floats
+    t: Floats
+    factor: Floats
+    caps: Floats
+    choices: Array
+
+
+class Subsets(NamedTuple):
+    """A few subsets of one size. Each array has an entry for each."""
+
+    halves: Floats
+    """Half the squared distances."""
+    weights: Floats
+    errors: Floats
+    dimension: int
+
+    @classmethod
+    def of(cls, units: Units, rows: Ints) -> Self:
+        assert isinstance(units, Projected)
+        points, errors = units.projected(rows.ravel())
+        weights = np.ones(rows.shape) if units.weights is None else units.weights[rows]
+        halves = _half_squares(points.reshape(*rows.shape, -1))
+        return cls(halves, weights, errors.reshape(rows.shape), points.shape[1])
+
+    def bounds(self, k: int, multipliers: Multipliers, number: type[Enclosure]) -> Floats:
+        y, t, factor, caps, choices = multipliers
+        matrices = capped(self.uncapped(y, factor), caps, choices)
+        diagonals(matrices)[:] += t[:, None] / self.weights
+        demand(_are_definite(matrices, number), "a matrix of a batch is not positive definite")
+        lengths = np.abs(self.halves[:, 0]) * 2  # The squared distances to the first unit.
+        found = _bounds(self.dimension, lengths, self.weights, y, factor, k * t)
+        return _before_moving(found, self.weights, self.errors)
+
+    def uncapped(self, y: Floats, factor: Floats) -> Floats:
+        """The right sides. The terms <F_i, F_j> - y_i - y_j are one product."""
+        ones = np.ones(y.shape)
+        matrices: Floats = np.dstack([factor, -y, ones]) @ np.dstack([factor, ones, -y]).mT
+        matrices += self.halves
+        return matrices
 
 
 def check_leaf(units: Units, rows: Ints, k: int, arrays: Arrays, number: type[Enclosure]) -> float:
     """The sum of the bounds on the subsets, which follow each other in `rows`."""
-    assert isinstance(units, Projected)
     y = read(arrays, "y", None, None)
     count, size = y.shape
     demand(y.size == len(rows) and size <= LARGEST, "the subsets of a batch have the wrong size")
@@ -60,15 +98,8 @@ def check_leaf(units: Units, rows: Ints, k: int, arrays: Arrays, number: type[En
     bounds = np.empty(count)
     for part in parts(count, size):
         checkpoint()
-        points = units.projection[subsets[part]]
-        weights = np.ones(y[part].shape) if units.weights is None else units.weights[subsets[part]]
-        halves = half_squares(points)
-        lengths = np.abs(halves[:, 0]) * 2  # The squared distances to the first unit.
-        matrices = capped(halves + shifts(y[part], factor[part]), caps, choices[part])
-        diagonals(matrices)[:] += t[part, None] / weights
-        demand(_are_definite(matrices, number), "a matrix of a batch is not positive definite")
-        found = _bounds(points.shape[2], lengths, weights, y[part], factor[part], k * t[part])
-        bounds[part] = _before_moving(found, weights, units.projection_errors[subsets[part]])
+        multipliers = Multipliers(y[part], t[part], factor[part], caps, choices[part])
+        bounds[part] = Subsets.of(units, subsets[part]).bounds(k, multipliers, number)
     return float(np.nextafter(math.fsum(bounds), 0))
 
 
@@ -83,7 +114,7 @@ def diagonals(matrices: Array) -> Array:
     return view
 
 
-def half_squares(points: Floats) -> Floats:
+def _half_squares(points: Floats) -> Floats:
     """Half the squared distances within each subset, from its units less the first."""
     x = points - points[:, :1]
     halves: Floats = x @ x.mT
@@ -91,13 +122,6 @@ def half_squares(points: Floats) -> Floats:
     np.subtract(own[:, None], halves, out=halves)
     halves += own[..., None]
     return halves
-
-
-def shifts(y: Floats, factor: Floats) -> Floats:
-    """<F_i, F_j> - y_i - y_j for each subset, as one product."""
-    ones = np.ones(y.shape)
-    found: Floats = np.dstack([factor, -y, ones]) @ np.dstack([factor, ones, -y]).mT
-    return found
 
 
 def capped(matrices: Floats, caps: Floats, choices: Array) -> Floats:

@@ -1,179 +1,119 @@
-"""The Peng-Wei relaxations of a stack of small subsets, solved roughly and all at once.
+"""The leaf for a stack of small subsets: rough solutions of their relaxations, made into checked multipliers."""
 
-With s the roots of the weights and e = s / |s|, the scaled Z is ee' + UU', where U has few columns, e'U = 0 and
-|U|^2 = k - 1. The multipliers of Z >= 0 are kept as the costs that they lower. Each step is one of the augmented
-Lagrangian method, with a single gradient step on U. It takes two thin products in single precision.
-"""
-
-from typing import NamedTuple
+import math
 
 import numpy as np
 
 from modalopt_solvers.arrays import EPS, Array, Floats, Ints
-from modalopt_solvers.checker.arithmetic import TINY
-from modalopt_solvers.checker.kmeans.batch import CAPS, capped, half_squares, parts, shifts
+from modalopt_solvers.checker.arithmetic import TINY, Ball
+from modalopt_solvers.checker.kmeans.batch import CAPS, Multipliers, Subsets, capped, parts
+from modalopt_solvers.checker.kmeans.units import Units
+from modalopt_solvers.checker.tree import Rejected
 from modalopt_solvers.clock import checkpoint
+from modalopt_solvers.compiled import kernel
+from modalopt_solvers.kmeans.bounds.heavy_ball import FAR, REORDERED, descend, start
 
-STEP = 0.55
-PENALTY = 1.5
-MOMENTUM = 0.8
-DUAL_STEP = 0.35
-"""In units of the stiffness. These did best in 10 to 80 steps on mixtures in 2 to 60 dimensions."""
-FEW_CLUSTERS = 5
-"""With more, the step is shorter, since the penalty's curvature grows with the norm of U."""
-TURN = 0.7
-BACKTRACK = 0.7
-"""A step that turns U back with such a cosine is too long, and the subset's next ones shrink by this factor."""
-DAMPING = 0.9
-"""The dual step shrinks by this share on the way, so that the multipliers come to rest."""
-STIFFNESS = 1.3
-"""The multiplier of the trace is about this many times the largest eigenvalue of a cluster's scatter."""
-LEAST_STIFFNESS = 1e-3
-"""For a subset with hardly any scatter, as a share of the inertia that its weight would have on average."""
-POWER_STEPS = 6
-NOISE = 0.3
+NOISE = 0.5
 """The length of the random columns with which U starts, beside those of the partition."""
-SPARE_COLUMNS = 10
-UNITS_PER_COLUMN = 8
+SPARE_COLUMNS = 8
+UNITS_PER_COLUMN = 16
 """U has this many columns beyond k, or one for this many units, since the rank grows with the subset."""
-FAR = 1e6
-"""Costs are cut off at this many times the stiffness, so that single precision holds them."""
+LANCZOS_STEPS = 3.5
+"""For each root of a subset's size."""
+ESTIMATE_MARGIN = 0.5
+MOST_ESTIMATE_MARGIN = 0.01
+"""t exceeds the estimate of its least value by the first share over the size, and at most by the second.
+Small subsets need more, since many are checked at once."""
 MARGIN = 1e-9
 """The share of a matrix's norm by which t exceeds its least value, so that the checker's factorisation succeeds."""
 
 
-class Stack(NamedTuple):
-    """All `points`, and for each subset its rows among them, their weights, and their labels in a good partition."""
+def checked_leaf(
+    units: Units, rows: Ints, labels: Ints, k: int, spread: float, steps: int, random: np.random.Generator
+) -> tuple[dict[str, Array], float]:
+    """The arrays of a `batch` leaf, and the bound that the checker finds for them.
 
-    points: Floats
-    rows: Ints
-    weights: Floats
-    labels: Ints
+    `rows` has a row for each subset, and `labels` has their labels in a good partition. `spread` is about the mean
+    squared distance from a unit to its centre.
+    """
+    order = labels.argsort(axis=1, kind="stable")
+    rows, labels = np.take_along_axis(rows, order, axis=1), np.take_along_axis(labels, order, axis=1)
+    found = []
+    bounds: list[float] = []
+    for part in parts(*rows.shape):
+        checkpoint()
+        subsets = Subsets.of(units, rows[part])
+        multipliers = _multipliers(subsets, labels[part], k, spread, steps, random)
+        try:
+            bounds.extend(subsets.bounds(k, multipliers, Ball))
+        except Rejected:
+            multipliers = multipliers._replace(t=_sure_t(subsets, multipliers))
+            bounds.extend(subsets.bounds(k, multipliers, Ball))
+        found.append(multipliers._asdict())
+    arrays = {name: np.concatenate([own[name] for own in found]) for name in Multipliers._fields}
+    return arrays | {"rows": rows.ravel(), "caps": multipliers.caps}, math.fsum(bounds)
 
 
-class _Start(NamedTuple):
-    """What the partition suggests."""
+def _multipliers(
+    subsets: Subsets, labels: Ints, k: int, spread: float, steps: int, random: np.random.Generator
+) -> Multipliers:
+    """Their t is an estimate, which is rarely too small."""
+    count, size = labels.shape
+    halves, weights = subsets.halves, subsets.weights
+    roots = np.sqrt(weights)
+    axis = roots / np.linalg.norm(roots, axis=1, keepdims=True)
+    basis = _first_factors(weights, labels, axis, k, random)
+    costs, lowered = np.empty((2, count, size, size), np.float32)
+    vectors = random.normal(size=(2, count, size))
+    stiffness = _solve_each(halves, weights, labels, spread, vectors[0], costs, lowered, basis, k, steps)
 
-    lowered: Floats
-    """If it is optimal, the costs between its clusters are lowered to about these."""
-    indicators: Floats
-    """The factor of its scaled Z."""
-    stiffness: Floats
-    """An estimate of the multiplier of the trace, which is the scale of the gradient."""
+    y, factor = _deflation(lowered, basis, axis, k)
+    y *= stiffness[:, None] * axis / weights
+    factor *= (np.sqrt(stiffness[:, None]) / roots)[..., None]
 
-
-def multipliers(
-    stack: Stack, k: int, spread: float, steps: int, random: np.random.Generator
-) -> dict[str, Array]:
-    """The arrays of a `batch` leaf. `spread` is about the mean squared distance from a unit to its centre."""
-    count, size = stack.rows.shape
-    y, t, factor = np.empty((count, size)), np.empty(count), np.empty((count, size, k - 1))
     caps, choices = _caps(spread), np.empty((count, size * (size - 1) // 2), np.uint8)
-    below = np.flatnonzero(np.tri(size, k=-1))
-    for part in parts(count, size):
-        checkpoint()
-        halves, weights = half_squares(stack.points[stack.rows[part]]), stack.weights[part]
-        roots = np.sqrt(weights)
-        scales = roots[:, :, None] * roots[:, None]
-        axis = roots / np.linalg.norm(roots, axis=1, keepdims=True)
-        start = _start(halves, weights, stack.labels[part], k, spread, random)
-
-        to_scaled = scales / start.stiffness[..., None]
-        costs = np.clip(halves * to_scaled, 0, FAR).astype(np.float32)
-        lowered = np.minimum(costs, (start.lowered * to_scaled).astype(np.float32))
-        u = _descend(costs, lowered, start.indicators, axis, steps, random)
-        y[part], factor[part] = _deflation(lowered, u, axis, k)
-        y[part] *= start.stiffness * axis / weights
-        factor[part] *= (np.sqrt(start.stiffness) / roots)[..., None]
-
-        shift = shifts(y[part], factor[part])
-        is_lowered = (lowered < costs) | (costs == FAR)
-        nearest = _nearest_caps(lowered / to_scaled + shift, spread)
-        choices[part] = np.where(is_lowered, nearest, CAPS - 1).reshape(len(u), -1).take(below, axis=1)
-        values = np.linalg.eigvalsh(capped(halves + shift, caps, choices[part]) * scales)
-        margin = MARGIN * np.abs(values).max(axis=1) + 2 * TINY * weights.max(axis=1)
-        t[part] = np.maximum(margin - values[:, 0], 0)
-    return {"rows": stack.rows.ravel(), "y": y, "t": t, "factor": factor, "caps": caps, "choices": choices}
+    scales = roots / np.sqrt(stiffness[:, None])
+    _cap(subsets.uncapped(y, factor), halves, costs, lowered, scales, spread, caps, choices)
+    lowest = _lowest_eigenvalues(lowered, vectors[1].astype(np.float32))
+    t = np.maximum(-lowest, 0) * (1 + min(ESTIMATE_MARGIN / size, MOST_ESTIMATE_MARGIN)) * stiffness
+    return Multipliers(y, t, factor, caps, choices)
 
 
-def _start(
-    halves: Floats, weights: Floats, labels: Ints, k: int, spread: float, random: np.random.Generator
-) -> _Start:
-    members = labels[..., None] == np.arange(k)
-    together = labels[:, :, None] == labels[:, None]
-    masses = np.maximum(weights[:, None] @ members, TINY)
-    own_masses = np.take_along_axis(masses[:, 0], labels, axis=1)
-    indicators = np.sqrt(members * weights[..., None] / masses)
-    within = np.where(together, halves, 0)
-    # `reach` is half of each unit's squared distance to its centre.
-    reach = (within @ weights[..., None])[..., 0] / own_masses
-    reach -= (members @ (members.mT @ (weights * reach)[..., None]))[..., 0] / own_masses / 2
-
-    # The power method, on the products of the units' deviations from their centres.
-    roots = np.sqrt(weights)[..., None]
-    vector = random.normal(size=roots.shape)
-    for _ in range(POWER_STEPS):
-        vector -= indicators @ (indicators.mT @ vector)
-        before = vector / (np.abs(vector).max(axis=1, keepdims=True) + TINY)
-        vector = -roots * (within @ (roots * before))
-    eigenvalue = (vector * before).sum(axis=1) / (np.square(before).sum(axis=1) + TINY)
-    stiffness = np.maximum(STIFFNESS * eigenvalue, LEAST_STIFFNESS * spread * weights.sum(axis=1)[:, None])
-
-    level = reach + stiffness / own_masses / 2
-    return _Start(np.where(together, np.inf, level[:, :, None] + level[:, None]), indicators, stiffness)
+def _first_factors(weights: Floats, labels: Ints, axis: Floats, k: int, random: np.random.Generator) -> Array:
+    """The factor of the partition's scaled Z, some random rows, and `axis`."""
+    count, size = labels.shape
+    columns = min(max(k + SPARE_COLUMNS, size // UNITS_PER_COLUMN + k - 2), size - 1)
+    factors = random.random((count, columns + 1, size), np.float32)
+    factors -= 0.5
+    factors *= NOISE * math.sqrt(12 / size)
+    shares = (labels[:, None] == np.arange(k)[:, None]) * weights[:, None]
+    factors[:, :k] = np.sqrt(shares / (shares.sum(axis=2, keepdims=True) + TINY)) + EPS * factors[:, :k]
+    factors[:, -1] = axis
+    return factors
 
 
-def _descend(
-    costs: Array, lowered: Array, indicators: Floats, axis: Floats, steps: int, random: np.random.Generator
-) -> Array:
-    """Improve `lowered` in place, and return U."""
-    count, size, k = indicators.shape
-    columns = min(max(k + SPARE_COLUMNS, size // UNITS_PER_COLUMN), size - 1)
-    e = axis[..., None].astype(np.float32)
-    noise = NOISE / np.sqrt(size) * random.normal(size=(count, size, columns))
-    noise[..., :k] = indicators + EPS * noise[..., :k] / NOISE
-
-    def feasible(u: Array) -> Array:
-        u -= e * (e.mT @ u)
-        u *= np.sqrt((k - 1) / (_inner(u, u) + EPS))
-        return u
-
-    u = feasible(noise.astype(np.float32))
-    move, trial = np.zeros_like(u), np.empty_like(costs)
-    lengths = np.full((count, 1, 1), STEP * min(1, FEW_CLUSTERS / k) ** 0.5, np.float32)
-    for step in range(steps):
-        checkpoint()
-        ahead = u + MOMENTUM * move
-        whole = np.concatenate([ahead, e], axis=2)
-        np.matmul(whole, np.multiply(whole.mT, PENALTY, order="C"), out=trial)
-        trial += lowered
-        np.minimum(trial, costs, out=trial)
-        gradient = trial @ ahead
-        trial -= lowered
-        trial *= DUAL_STEP * (1 - DAMPING * step / steps)
-        lowered += trial
-        along = _inner(ahead, gradient) / (_inner(ahead, ahead) + EPS)
-        moved = feasible(ahead * (1 + lengths * along) - lengths * gradient)
-        last, move, u = move, moved - u, moved
-        lengths[_inner(move, last) < -TURN * np.sqrt(_inner(move, move) * _inner(last, last))] *= BACKTRACK
-    return u
+@kernel()
+def _solve_each(
+    halves: Floats, weights: Floats, labels: Ints, spread: float, vectors: Floats,
+    costs: Array, lowered: Array, factors: Array, k: int, steps: int,
+) -> Floats:  # fmt: skip
+    """Returns the stiffnesses."""
+    stiffness = np.empty(len(halves))
+    for i in range(len(halves)):
+        stiffness[i] = start(halves[i], weights[i], labels[i], spread, vectors[i], costs[i], lowered[i])
+        descend(costs[i], lowered[i], factors[i], k, steps)
+    return stiffness
 
 
-def _inner(first: Array, second: Array) -> Array:
-    """Of the matrices of each subset, in the shape (subsets, 1, 1)."""
-    products: Array = np.vecdot(first.reshape(len(first), 1, 1, -1), second.reshape(len(first), 1, 1, -1))
-    return products
-
-
-def _deflation(lowered: Array, u: Array, axis: Floats, k: int) -> tuple[Floats, Floats]:
+def _deflation(lowered: Array, factors: Array, axis: Floats, k: int) -> tuple[Floats, Floats]:
     """The scaled y and F, which bring e and the k - 1 lowest Ritz vectors in the span of U to one eigenvalue."""
-    basis = np.linalg.qr(np.concatenate([axis[..., None], u], axis=2)).Q[..., 1:]
-    matrices = lowered.astype(np.float64)
-    values, vectors = np.linalg.eigh(basis.mT @ matrices @ basis)
+    basis = np.linalg.qr(factors[:, ::-1].mT).Q  # Its first column is e or -e.
+    images = lowered @ basis
+    values, vectors = np.linalg.eigh(basis[..., 1:].mT @ images[..., 1:])
     top = values[:, k - 2, None]
-    factor = basis @ vectors[..., : k - 1] * np.sqrt(top - values[:, : k - 1])[:, None]
-    image = (matrices @ axis[..., None])[..., 0]
-    return image - axis * (np.vecdot(axis, image)[:, None] + top) / 2, factor
+    factor = basis[..., 1:] @ vectors[..., : k - 1] * np.sqrt(top - values[:, : k - 1])[:, None]
+    image = images[..., 0] * np.vecdot(basis[..., 0], axis)[:, None]
+    return image - axis * (np.vecdot(axis, image)[:, None] + top) / 2, factor.astype(float)
 
 
 def _caps(spread: float) -> Floats:
@@ -182,6 +122,69 @@ def _caps(spread: float) -> Floats:
     return np.append(spread * shares / (1 - np.abs(shares)), np.finfo(float).max)
 
 
-def _nearest_caps(values: Floats, spread: float) -> Array:
-    shares = values / (np.abs(values) + spread)
-    return np.clip(shares * (CAPS / 2) + (CAPS / 2 - 0.5), 0, CAPS - 2).astype(np.uint8)
+@kernel(fastmath=REORDERED, error_model="numpy")
+def _cap(
+    uncapped: Floats, halves: Floats, costs: Array, lowered: Array, scales: Floats, spread: float, caps: Floats,
+    choices: Array,
+) -> None:  # fmt: skip
+    """Choose the cap that is nearest to each lowered cost, and write the scaled M over `lowered`."""
+    count, size = scales.shape
+    for s in range(count):
+        for i in range(size):
+            chosen = choices[s, i * (i - 1) // 2 :]
+            for j in range(i):
+                value = lowered[s, i, j] / (scales[s, i] * scales[s, j]) + (
+                    uncapped[s, i, j] - halves[s, i, j]
+                )
+                place = value / (abs(value) + spread) * (CAPS / 2) + (CAPS / 2 - 0.5)
+                place = min(place, CAPS - 2.0) if place > 0 else 0.0
+                is_lowered = (lowered[s, i, j] < costs[s, i, j]) | (costs[s, i, j] == FAR)
+                chosen[j] = np.int32(place if is_lowered else CAPS - 1.0)
+            for j in range(i):
+                lowered[s, i, j] = min(uncapped[s, i, j], caps[chosen[j]]) * scales[s, i] * scales[s, j]
+            lowered[s, i, i] = uncapped[s, i, i] * scales[s, i] ** 2
+        for i in range(size):
+            for j in range(i + 1, size):
+                lowered[s, i, j] = lowered[s, j, i]
+
+
+def _lowest_eigenvalues(matrices: Array, vectors: Array) -> Floats:
+    """Estimates from above, by Lanczos's method."""
+    count, size = vectors.shape
+    steps = min(round(LANCZOS_STEPS * math.sqrt(size)), size)
+    tridiagonals = np.zeros((count, steps + 1, steps))
+    _lanczos(matrices, vectors, tridiagonals)
+    lowest: Floats = np.linalg.eigvalsh(tridiagonals[:, :-1])[:, 0]
+    return lowest
+
+
+@kernel(fastmath=REORDERED, error_model="numpy")
+def _lanczos(matrices: Array, vectors: Array, tridiagonals: Floats) -> None:
+    """Fill in the lower triangles. The lowest eigenvalue needs no new orthogonalisation."""
+    count, size = vectors.shape
+    image = np.empty(size, np.float32)
+    for s in range(count):
+        vector, last = vectors[s], np.zeros(size, np.float32)
+        length = np.sqrt(np.dot(vector, vector))
+        for step in range(tridiagonals.shape[2]):
+            if not length > 0:
+                break
+            for i in range(size):
+                vector[i] /= length
+            np.dot(matrices[s], vector, image)
+            along = np.dot(image, vector)
+            for i in range(size):
+                vector[i], last[i] = image[i] - along * vector[i] - length * last[i], vector[i]
+            length = np.sqrt(np.dot(vector, vector))
+            tridiagonals[s, step, step], tridiagonals[s, step + 1, step] = along, length
+
+
+def _sure_t(subsets: Subsets, multipliers: Multipliers) -> Floats:
+    """From all eigenvalues, which take several times as long as the check."""
+    y, _, factor, caps, choices = multipliers
+    roots = np.sqrt(subsets.weights)
+    matrices = capped(subsets.uncapped(y, factor), caps, choices)
+    values = np.linalg.eigvalsh(matrices * roots[:, :, None] * roots[:, None])
+    margin = MARGIN * np.abs(values).max(axis=1) + 2 * TINY * subsets.weights.max(axis=1)
+    t: Floats = np.maximum(margin - values[:, 0], 0)
+    return t
