@@ -262,6 +262,17 @@ class Classifier(FittedModel):
 
     def _posterior(self, table: ModalTable) -> tuple[Ints, Floats]:
         """Each unit's position among the classes, and its log probabilities."""
+        if not is_worth_screening(table):
+            return self._exact_posterior(table)
+        from modalopt.discriminant.margins import posterior  # It loads the ragged form.
+
+        winners, logs = posterior(table, self.functions, self.centre, self._rule)
+        doubtful = np.flatnonzero(winners < 0)
+        if len(doubtful):
+            winners[doubtful], logs[doubtful] = self._exact_posterior(table.select(doubtful))
+        return winners, logs
+
+    def _exact_posterior(self, table: ModalTable) -> tuple[Ints, Floats]:
         decision, logs = self._rule.posterior(self._distances(table))
         return chosen(decision, partial(unit_draw, table, self.seed)), normalised_logs(logs.T)
 

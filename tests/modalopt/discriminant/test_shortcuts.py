@@ -11,7 +11,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import modalopt as mo
 from modalopt.data.column import Column
-from modalopt.discriminant import screen
+from modalopt.discriminant import margins, screen
 from modalopt.discriminant.climbing import LocalSearch
 from modalopt.discriminant.fitting import fit
 from modalopt.discriminant.model import STRATEGIES
@@ -103,6 +103,30 @@ def test_the_screen_gives_the_exact_classes(strategy, priors, offset, lines, mon
     assert sure.any()
     assert lines > 1 or not sure.all()
     assert np.array_equal(model.predict(table), model.decision(table).argmax(axis=1))
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize(
+    ("priors", "offset", "ragged"), [(None, 0, True), ([1, 2, 4], 1e9, True), (None, 0, False)]
+)
+def test_margins_give_the_exact_probabilities(strategy, priors, offset, ragged, monkeypatch):
+    monkeypatch.setattr(margins, "BLOCK_VALUES", 2_000)
+    table, _ = histograms(1000, ragged=True, offset=offset)
+    seen, labels = histograms(60, ragged, offset)
+    model = mo.WassersteinDiscriminant(strategy, priors=priors).fit(seen, labels).model_
+    assert np.mean(margins.posterior(table, model.functions, model.centre, model._rule)[0] >= 0) > 0.99
+    in_parts = np.vstack([model.predict_log_proba(part) for part in (table[:500], table[500:])])
+    np.testing.assert_allclose(model.predict_log_proba(table), in_parts, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("kind", ["tied", "perfect"])
+def test_margins_leave_ties_and_perfect_functions_to_the_exact_distances(kind):
+    table, _ = histograms(1000, ragged=True)
+    seen = table[[0, 1, 1, 0] if kind == "tied" else [0, 0, 1, 1]]
+    model = mo.WassersteinDiscriminant().fit(seen, list("aabb")).model_
+    in_parts = np.vstack([model.predict_log_proba(part) for part in (table[:500], table[500:])])
+    np.testing.assert_allclose(model.predict_log_proba(table), in_parts, rtol=1e-12, atol=0)
+    assert np.array_equal(model.predict(table), model.classes[in_parts.argmax(axis=1)])
 
 
 @pytest.mark.parametrize("strategy", ["ovo", "ova", "single"])
