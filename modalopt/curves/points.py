@@ -47,7 +47,7 @@ class PointMoments(NamedTuple):
     def mean(self, sizes: Floats) -> Floats:
         """That of each variable, for groups of these total weights."""
         origin = self.centres.coarse[:, 0, sizes.argmax(), 0]
-        return origin + self.means_less(origin) @ (sizes / sizes.sum())
+        return np.asarray(origin + self.means_less(origin) @ (sizes / sizes.sum()))
 
     def mean_squares(self, sizes: Floats) -> Floats:
         """Likewise, the mean of each variable's squares."""

@@ -30,7 +30,7 @@ class BorrowedTable(ModalTable):
         return table
 
     @cached_property
-    def units(self) -> tuple[str, ...]:  # type: ignore[override]
+    def units(self) -> tuple[str, ...]:
         """The default names, which are made only when something asks for them."""
         return numbered(len(self))
 

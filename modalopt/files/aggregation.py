@@ -112,7 +112,7 @@ def aggregate(
     groups = pl.concat([summary.keys for summary in summaries])
     rows = np.concatenate([summary.rows for summary in summaries])
     counts = np.concatenate([summary.counts for summary in summaries])
-    unit_keys = groups[:, : request.by]
+    unit_keys = pl.DataFrame(groups.get_columns()[: request.by])
     _check_distinct(unit_keys)
     order = _key_order(unit_keys)
     complete = counts.min(axis=1) >= recipe.min_rows
@@ -133,9 +133,9 @@ def aggregate(
     order = order[complete[order]]
     among_binned = (complete.cumsum() - 1)[order]
     aggregation = _joined(summaries, among_binned, counts[order], recipe)
-    groups = groups[order]
-    notes = {name: tuple(groups.to_series(keys.index(name)).fill_null("").to_list()) for name in labels}
-    units = _unit_names(groups[:, : request.by])
+    texts = [column.gather(order) for column in groups]
+    notes = {name: tuple(texts[keys.index(name)].fill_null("").to_list()) for name in labels}
+    units = _unit_names(pl.DataFrame(texts[: request.by]))
     return ModalTable(aggregation.columns, units, recipe.values, notes, aggregation)
 
 
@@ -178,6 +178,8 @@ def _incomplete(units: tuple[str, ...], counts: Ints, recipe: Recipe) -> InputEr
 
 def _check_distinct(keys: pl.DataFrame) -> None:
     """Rows were grouped by their typed keys, so two groups can still have the same text."""
+    if any(column.n_unique() == len(column) for column in keys):
+        return
     repeated = keys.filter(keys.is_duplicated())
     if len(repeated):
         raise InputError(
@@ -215,12 +217,16 @@ def _key_order(keys: pl.DataFrame) -> Ints:
                 criteria.append(numbers)
                 break
         criteria.append(text)
+    if criteria[0].n_unique() == len(keys):  # The others have no tie to break.
+        return criteria[0].arg_sort().to_numpy().astype(np.int64)
     frame = pl.DataFrame({str(k): criterion for k, criterion in enumerate(criteria)})
     return frame.select(pl.arg_sort_by(frame.columns)).to_series().cast(pl.Int64).to_numpy()
 
 
 def _unit_names(keys: pl.DataFrame) -> tuple[str, ...]:
     """Keys joined by underscores. If two names would be equal, keys with an underscore go in quotes."""
+    if keys.width == 1:
+        return tuple(keys.to_series().to_list())
     names = keys.select(pl.concat_str(pl.all(), separator="_")).to_series()
     if names.is_duplicated().any():
         parts = (

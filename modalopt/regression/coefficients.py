@@ -32,7 +32,7 @@ def selected(factors: Factors, a: Floats, b: Floats, variables: Sequence[str]) -
         sizes > 0, sizes, np.sqrt(factors.count) * np.where(factors.means, abs(factors.means), 1)
     )
     in_use = (a + b) * sizes[:-1] > UNUSED * sizes[-1]
-    return tuple(variables[j] for j in np.flatnonzero(in_use))
+    return tuple(variables[j] for j in np.flatnonzero(in_use).tolist())
 
 
 def standardized(

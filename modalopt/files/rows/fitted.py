@@ -9,7 +9,7 @@ import numpy as np
 from modalopt.data.shares import fitted_levels, fitted_shares
 from modalopt.files.rows.groups import Groups, add_compensated
 from modalopt_solvers.arrays import Floats, Ints
-from modalopt_solvers.compiled import kernel
+from modalopt_solvers.deferred import kernel
 
 # The rows of the array that describes one group's shares.
 _MEAN, _RADIUS, _VARIANCE = range(3)

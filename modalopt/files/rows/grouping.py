@@ -1,7 +1,9 @@
 """Summarise rows that fit in memory: one counting sort into groups, then one short sort per group."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -12,11 +14,13 @@ from modalopt.files.rows.binning import Binned
 from modalopt.files.rows.groups import Groups
 from modalopt.files.rows.request import Request
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
-from modalopt_solvers.compiled import kernel
+from modalopt_solvers.deferred import kernel
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.parallel import thread_count, thread_pool
 
 _MAX_VARIABLES_AT_ONCE = 4
+_WORTH_THREADS = 50_000
+"""Fewer values than this are binned in about the time that it takes to start the threads."""
 
 
 @dataclass(frozen=True)
@@ -61,19 +65,29 @@ def summarise(frame: pl.DataFrame, request: Request) -> Summary:
     kept = np.flatnonzero(complete)
     if not len(kept):
         return Summary(keys, rows[used], counts.T[used], [])
-    threads = thread_count(pl.thread_pool_size())  # polars follows POLARS_MAX_THREADS.
+    threads = 1
+    if len(frame) * len(variables) >= _WORTH_THREADS:
+        threads = thread_count(pl.thread_pool_size())  # polars follows POLARS_MAX_THREADS.
 
     def bin_variable(j: int) -> Binned:
         values, weights, starts = _grouped(variables[j], row_weights, codes, counts[j], complete)
-        cuts = np.searchsorted(starts, np.linspace(0, len(values), threads + 1)).tolist()
-        groups = Groups.sorted(values, weights, starts, lambda job: list(workers.map(job, cuts, cuts[1:])))
+        cuts = starts.searchsorted(np.arange(threads + 1) * len(values) // threads).tolist()
+        groups = Groups.sorted(values, weights, starts, lambda job: list(over_groups(job, cuts, cuts[1:])))
         return request.binnings[j].apply(groups, lambda g: place(unit(kept[g]), request.values[j]))
 
-    with (
-        thread_pool(threads) as workers,
-        thread_pool(min(threads, _MAX_VARIABLES_AT_ONCE)) as pool,
-    ):
-        return Summary(keys, rows[used], counts.T[used], list(pool.map(bin_variable, range(len(variables)))))
+    with _mapping(threads) as over_groups, _mapping(min(threads, _MAX_VARIABLES_AT_ONCE)) as over_variables:
+        binned = list(over_variables(bin_variable, range(len(variables))))
+    return Summary(keys, rows[used], counts.T[used], binned)
+
+
+@contextmanager
+def _mapping(threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """`map` in a pool of so many threads, or in this one."""
+    if threads == 1:
+        yield map
+        return
+    with thread_pool(threads) as pool:
+        yield pool.map
 
 
 def _count_missing(column: pl.Series, codes: Array, size: int) -> Ints | int:
@@ -147,7 +161,7 @@ def _key_codes(key: pl.Series, limit: int) -> tuple[Array, int]:
         key = lazy.collect(engine="streaming").to_series()
     key = key.cast(pl.UInt8) if key.dtype == pl.Boolean else key.to_physical()
     if key.dtype.is_integer() and key.dtype not in (pl.Int128, pl.UInt128, pl.UInt64):
-        least, most = key.to_frame().select(least=pl.first().min(), most=pl.first().max()).row(0)
+        least, most = cast(int, key.min()), cast(int, key.max())
         if least >= 0 and most < limit and key.dtype == pl.Int64:
             return key.to_numpy(), most + 1
         if most - least < limit:

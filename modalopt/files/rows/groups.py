@@ -8,7 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from modalopt_solvers.arrays import Floats, Ints
-from modalopt_solvers.compiled import kernel
+from modalopt_solvers.deferred import kernel
 
 Runner: TypeAlias = Callable[[Callable[[int, int], None]], object]
 """Calls a job, in threads, with the start and the stop of ranges of groups that cover them all."""

@@ -5,7 +5,7 @@ import numpy as np
 from modalopt.data.column import Column
 from modalopt.files.rows.groups import Groups
 from modalopt_solvers.arrays import Floats, Ints
-from modalopt_solvers.compiled import kernel
+from modalopt_solvers.deferred import kernel
 
 
 def misfit(groups: Groups, column: Column) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """What an aggregation asks for, and which rows it can use."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -77,9 +78,14 @@ def _names(column: pl.Series) -> pl.Series:
     return column
 
 
+def _is_finite(column: pl.Series) -> bool:
+    """A finite sum shows it soonest."""
+    return math.isfinite(column.sum()) or column.is_finite().all()
+
+
 def _faults(name: str, column: pl.Series) -> list[tuple[str, pl.Series]]:
     """The reasons for which entries cannot be used, each with its mask. The list is empty for a clean column."""
-    if column.dtype.is_float() and (column.has_nulls() or not column.is_finite().all()):
+    if column.dtype.is_float() and (column.has_nulls() or not _is_finite(column)):
         return [
             (f"missing {name}", column.is_nan().fill_null(True)),
             (f"infinite {name}", column.is_infinite().fill_null(False)),
