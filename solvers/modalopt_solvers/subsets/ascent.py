@@ -109,7 +109,7 @@ class Ascent:
         return self.between.take(square), self.within.take(square)
 
     def _climb(self, best: Points, steps: int, start: Floats | None) -> None:
-        """Write the best points into `best`. A coordinate leaves the face if it turns negative, and enters if it gains."""
+        """Write the best points into `best`. A negative coordinate leaves the face, and one that gains enters."""
         slots = self.screen.slots(best.sets)
         between, within = self._forms(slots)
         signed, is_real = self.screen.signed[slots], ~self.screen.is_pad[slots]

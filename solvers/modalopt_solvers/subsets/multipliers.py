@@ -93,7 +93,7 @@ def find_multipliers(screen: Screen, matrices: Floats, signed: Bools, steps: int
             break
         checkpoint()
         below = np.where(may_fall, np.minimum(state, matrices), matrices)
-        definite = spectra.raised(2 * below - state, margin_at(step))
+        definite = spectra.raised(2 * below - state, max(FIRST_MARGIN * MARGIN_DECAY**step, LEAST_MARGIN))
         state = state + RELAXATION * (definite - below)
 
         products = (may_fall * np.maximum(matrices - definite, 0)).astype(np.float32)
@@ -108,10 +108,6 @@ def find_multipliers(screen: Screen, matrices: Floats, signed: Bools, steps: int
 def falling_entries(signed: Bools) -> Bools:
     """Those that N may lower."""
     return signed[..., :, None] & signed[..., None, :] & ~np.eye(signed.shape[-1], dtype=bool)
-
-
-def margin_at(step: int) -> float:
-    return max(FIRST_MARGIN * MARGIN_DECAY**step, LEAST_MARGIN)
 
 
 def are_definite(matrices: Floats) -> Bools:

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Certificate
+from modalopt_solvers.checker import findings_of
+from modalopt_solvers.checker.ratio.claim import read_ratio
+from modalopt_solvers.checker.ratio.solution import gap_floor
 from modalopt_solvers.forms.ratio import Ratio
 from modalopt_solvers.forms.subsets import Members, Subsets, stated
 from modalopt_solvers.ratio import solve as ratio
@@ -26,6 +29,13 @@ class Part:
     """The result's certificate, less any arrays that the checker takes from the whole problem."""
     restated: bool
     """Whether the problem has coordinates of its own."""
+
+    def floor(self) -> float:
+        """The checker's, for the gap at this solution. A ratio's takes no second check."""
+        certificate = self.result.certificate
+        if certificate.kind == "ratio":
+            return gap_floor(read_ratio(certificate.arrays), certificate.arrays["x"])
+        return findings_of(certificate).floor
 
 
 SolvePart = Callable[[Members, Mapping[str, Any]], Part]

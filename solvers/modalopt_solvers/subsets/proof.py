@@ -35,6 +35,8 @@ class Node:
     level: float = np.inf
     multipliers: Multipliers = field(default_factory=Multipliers)
     exceptions: list[Members] = field(default_factory=list)
+    patience: int = 1
+    """How many times the usual number of exceptions it may have."""
     influence: Floats | None = None
     """Each variable's weight in what keeps this node's set open, if that set has been tried."""
 

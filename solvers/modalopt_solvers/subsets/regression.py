@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
-from modalopt_solvers.checker.subsets.branches import Branch
 from modalopt_solvers.forms.least_squares import LeastSquares
 from modalopt_solvers.forms.subsets import Members
 from modalopt_solvers.subsets import greedy, least_squares, tree
@@ -65,6 +64,7 @@ class RegressionSearch(SubsetSearch):
 
 class RegressionTree(tree.Tree):
     search: RegressionSearch
+    first_steps = STEPS_ON_A_SUBSET  # They are in closed form, and hold however small the misfit is.
 
     @property
     def most_unscreened(self) -> int:
@@ -82,10 +82,6 @@ class RegressionTree(tree.Tree):
             if not search.incumbent.closed:
                 self._bound_root(tree.ROOT_GAP)
                 self.root.influence = None  # Its estimate tells better where to split.
-
-    def _may_attempt(self, branch: Branch) -> bool:
-        """A whole set has its multipliers in closed form."""
-        return False
 
     def _closed_whole(self, node: Node) -> bool:
         search, members = self.search, node.branch.members

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
-from modalopt_solvers.checker import findings_of
 from modalopt_solvers.checker.subsets.screen import Screen
 from modalopt_solvers.checker.tree import Rejected
 from modalopt_solvers.clock import Clock
@@ -95,7 +94,7 @@ class SubsetSearch:
         self.solved[members] = part
         if self.value_of(part) > self.incumbent.value:
             with suppress(Rejected):
-                self.incumbent.floor = findings_of(part.result.certificate).floor
+                self.incumbent.floor = part.floor()
                 self.incumbent.offer_solution(part, self.value_of(part))
         return part
 
@@ -129,7 +128,7 @@ class SubsetSearch:
         """Give a set a bound that takes no search."""
         sets = np.array([members])
         with self.clock.phase("bound"):
-            (top,) = self.promise(sets)
+            top = float(self.promise(sets)[0])
         self._screened_at(max(top + EIGENVALUE_ROOM * abs(top), self.level), sets, steps=0)
 
     def may_pass(self, sets: Ints, level: float) -> Bools:

@@ -54,7 +54,7 @@ def solve(
             tree.grow()
 
     incumbent, sign = search.incumbent, problem.sign
-    proved_bound = tree.bound()
+    proved_bound = tree.conclude()
     bound = max(proved_bound, incumbent.value)
     incumbent.offer_bound(bound, incumbent.proof, "subsets")
     incumbent.bound = bound  # The value is rounded, and may have passed an earlier bound by that.

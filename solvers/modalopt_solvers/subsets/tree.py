@@ -1,4 +1,4 @@
-"""Branch on the variables. A node is closed by one matrix, by a solve of its whole set, or by enumerating its subsets."""
+"""Branch on the variables. A node is closed by one matrix, by a solve of its whole set, or by enumeration."""
 
 import heapq
 import math
@@ -28,11 +28,15 @@ EXCEPTION_ENTRIES = 36_000
 SUBSETS_PER_EXCEPTION = 2000
 """An enumeration is given up once the matrices of its exceptions have the first number of entries, with one more
 matrix for so many subsets, since each needs multipliers of its own."""
+MOST_PATIENCE = 8
+"""A split may not thin them out, so the nodes below then get twice the entries, up to this factor."""
 SUBSETS_AT_THE_ROOT = 3_000_000
 """So few are settled within hundredths of a second, with no first bound."""
 SUBSETS_PER_GUESS = 200_000
 """With more, a thorough guess is worth its time."""
 EXCEPTIONS_AT_ONCE = 1024
+EXCEPTIONS_ESTIMATED = 48
+"""Where there are too many, a sample of this size is searched for a better subset."""
 QUICK_STEPS = 2
 """The exceptions that get no multipliers in so many steps may hold a better subset."""
 MOST_UNSCREENED = 32
@@ -44,7 +48,12 @@ LOOSE_GAP = 1e6
 ROOT_GAP = 0.01
 ROOT_SHARE = 0.15
 """Where the tree may stay open, the bound on all the variables is worth this gap and this share of the time."""
+SUBSETS_IN_DOUBT = 1e9
 SUBSETS_OUT_OF_REACH = 1e11
+"""From the first number the tree may stay open. From the second it seldom closes, so the solutions get more care."""
+ROOT_TRIALS = 6
+WIDEST_TRIAL = 8
+"""So many levels are tried on the root, by bisection, from at most so many times the value above it."""
 ATTEMPT_SHARE = 0.05
 """The share of the time left that the solve of one larger set may take."""
 MOST_NUMBERS = 50_000_000
@@ -60,12 +69,17 @@ def effort(branch: Branch) -> int:
 class Tree:
     """Takes the node with the weakest bound first and, among equals, the newest."""
 
+    first_steps = 0
+    """Those that a node's whole set gets for its multipliers, before any other work on it."""
+
     def __init__(self, search: SubsetSearch) -> None:
         self.search, self.clock = search, search.clock
         self.root = Node(Branch.root(search.problem.count, search.problem.most))
         self._serials = count(0, -1)
         self._waiting: list[tuple[float, int, Node]] = []
         self._closed_bound = -np.inf
+        self._ceiling = Node(self.root.branch)
+        """The root as a leaf of its own, at a higher level."""
         self._starts: dict[Node, perspective.State] = {}
         """Where the parents' attempts stopped, for the newest nodes."""
         self._push(self.root)
@@ -91,16 +105,20 @@ class Tree:
         search.solve(greedy.leading(search, root.influence))
         search.bound_by_eigenvalue(root.branch.members)
         self._bound_root()
-        is_out_of_reach = effort(root.branch) > SUBSETS_OUT_OF_REACH
+        is_in_doubt = effort(root.branch) > SUBSETS_IN_DOUBT
         if -np.inf < value < search.level:  # The best of all may have few enough variables.
             self._bound_root(self.clock.gap)
-        elif is_out_of_reach:
+        elif is_in_doubt:
             self._bound_root(ROOT_GAP)
         if not search.incumbent.closed and not search.is_constrained:
             greedy.guess(search, is_thorough=True)
-        if not search.incumbent.closed and (search.is_constrained or is_out_of_reach):
+        if not search.incumbent.closed and (
+            search.is_constrained or effort(root.branch) > SUBSETS_OUT_OF_REACH
+        ):
             greedy.forward(search)
             greedy.exchange(search)
+        if not search.incumbent.closed and is_in_doubt and search.incumbent.solution is not None:
+            self._find_ceiling()
 
     def grow(self) -> None:
         search = self.search
@@ -120,8 +138,15 @@ class Tree:
             self._offer_bound()
             self.clock.note("%d open nodes", len(self._waiting))
 
-    def bound(self) -> float:
-        return max(node.bound(self.search.proved) for node in self.root if not node.children)
+    def conclude(self) -> float:
+        """The bound. The tree gives way to the root's own proof if that is better."""
+        proved = self.search.proved
+        bounds = {
+            root: max(node.bound(proved) for node in root if not node.children)
+            for root in (self.root, self._ceiling)
+        }
+        self.root = min(bounds, key=bounds.__getitem__)
+        return bounds[self.root]
 
     def _push(self, node: Node) -> None:
         heapq.heappush(self._waiting, (-node.bound(self.search.proved), next(self._serials), node))
@@ -134,6 +159,21 @@ class Tree:
         self._waiting.clear()
         self._push(self.root)
         self._offer_bound()
+
+    def _find_ceiling(self) -> None:
+        """Seek the lowest level at which one matrix closes the root."""
+        incumbent, state = self.search.incumbent, None
+        low = self.search.level
+        high = min(incumbent.bound, low + WIDEST_TRIAL * incumbent.magnitude)
+        for _ in range(ROOT_TRIALS if self._may_attempt(self.root.branch) else 0):
+            self.clock.tick()
+            level = (low + high) / 2
+            state = self._attempt(self._ceiling, level, state).state
+            if self._ceiling.level == level:
+                high = level
+                incumbent.offer_bound(level, incumbent.proof, "subsets")
+            else:
+                low = level
 
     def _offer_bound(self) -> None:
         incumbent = self.search.incumbent
@@ -148,7 +188,11 @@ class Tree:
             return
         start = self._starts.pop(node, None)
         is_new = node.influence is None
-        if is_new and node is not self.root and search.screened(np.array([branch.members]), 0)[0]:
+        if (
+            is_new
+            and node is not self.root
+            and search.screened(np.array([branch.members]), self.first_steps)[0]
+        ):
             self._rest_on(node, branch.members)
             return
         worth = SUBSETS_PER_SOLVE + SUBSETS_PER_CUBE * search.screen.order(len(branch.members)) ** 3
@@ -156,7 +200,7 @@ class Tree:
         if is_quick and self._enumerated(node, Multipliers()):
             return
 
-        attempt = self._attempt(node, start) if self._may_attempt(branch) else None
+        attempt = self._attempt(node, search.level, start) if self._may_attempt(branch) else None
         if node.has_level:
             return
         if attempt and not search.is_constrained:
@@ -164,10 +208,12 @@ class Tree:
             node.influence[list(branch.members)] = attempt.influence
         elif is_new and self._closed_whole(node):
             return
-        is_few = effort(branch) <= min(SOLVES_PER_SPLIT * worth, MOST_ENUMERATED)
-        products = attempt.multipliers.products if attempt else None
-        if is_few and (attempt or not is_quick) and self._enumerated(node, Multipliers(products)):
-            return
+        if effort(branch) <= min(SOLVES_PER_SPLIT * worth, MOST_ENUMERATED):
+            if attempt and self._enumerated(node, Multipliers(attempt.multipliers.products)):
+                return
+            if not is_quick and self._enumerated(node, Multipliers()):
+                return
+            node.patience = min(2 * node.patience, MOST_PATIENCE)
         self._split(node, attempt.state if attempt else None)
 
     def _may_attempt(self, branch: Branch) -> bool:
@@ -176,9 +222,9 @@ class Tree:
             search.can_screen(search.level) and search.screen.order(len(branch.members)) <= LARGEST_MULTIPLIED
         )
 
-    def _attempt(self, node: Node, start: perspective.State | None) -> perspective.Attempt:
+    def _attempt(self, node: Node, level: float, start: perspective.State | None) -> perspective.Attempt:
         """Try to close the node by one matrix."""
-        screen, level = self.search.screen, self.search.level
+        screen = self.search.screen
         with self.clock.phase("bound"):
             attempt = perspective.attempt(screen, node.branch, level, start)
         with self.clock.phase("check"):
@@ -196,9 +242,9 @@ class Tree:
         """False if the screen leaves too many exceptions. After a better solution, there will be fewer."""
         search = self.search
         while search.can_screen(level := search.level):
-            exceptions, is_complete = self._exceptions(node.branch, level, multipliers)
+            exceptions, is_complete = self._exceptions(node, level, multipliers)
             if not is_complete:
-                self._improve_from(np.array(exceptions[:EXCEPTIONS_AT_ONCE]))
+                self._improve_from(np.array(exceptions[:: 1 + len(exceptions) // EXCEPTIONS_ESTIMATED]))
             elif self._settle(exceptions):
                 self._close(node, Step.EACH, level, multipliers, exceptions)
                 return True
@@ -206,12 +252,10 @@ class Tree:
                 break
         return False
 
-    def _exceptions(
-        self, branch: Branch, level: float, multipliers: Multipliers
-    ) -> tuple[list[Members], bool]:
+    def _exceptions(self, node: Node, level: float, multipliers: Multipliers) -> tuple[list[Members], bool]:
         """The subsets that need multipliers, and whether those are all of them or it has stopped at too many."""
-        screen = self.search.screen
-        most = EXCEPTION_ENTRIES // screen.order(len(branch.chosen) + branch.room) ** 2
+        screen, branch = self.search.screen, node.branch
+        most = node.patience * EXCEPTION_ENTRIES // screen.order(len(branch.chosen) + branch.room) ** 2
         most += 1 + branch.size // SUBSETS_PER_EXCEPTION
         exceptions: dict[Members, None] = {}
         with self.clock.phase("check"):
@@ -295,7 +339,10 @@ class Tree:
             self._rest_on(node, node.branch.members)
         undecided = node.branch.undecided
         variable = undecided[int(node.influence[list(undecided)].argmax())]
-        holding, lacking = (Node(branch, node.step, node.within) for branch in node.branch.split(variable))
+        holding, lacking = (
+            Node(branch, node.step, node.within, patience=node.patience)
+            for branch in node.branch.split(variable)
+        )
         holding.influence = node.influence
         node.step, node.variable, node.children = Step.SPLIT, variable, (holding, lacking)
         if state:

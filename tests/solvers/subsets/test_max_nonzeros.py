@@ -117,6 +117,12 @@ def test_equalities_that_no_subset_meets_are_screened_and_not_solved():
     assert len(result.certificate.parts) < 100
 
 
+def test_forward_selection_goes_on_past_sizes_that_cannot_meet_the_equalities():
+    equalities = np.random.default_rng(59).normal(size=(3, 20))
+    result = mo.FractionalProblem(*sparse_components(20, 9), equalities, max_nonzeros=5).solve(node_limit=0)
+    assert result.status == "feasible" and np.abs(equalities @ result.x).max() < 1e-9
+
+
 def test_a_limit_that_the_best_of_all_keeps_needs_no_tree():
     B, W = sparse_components(40, 1)
     result = mo.FractionalProblem(B, W, max_nonzeros=36).solve()

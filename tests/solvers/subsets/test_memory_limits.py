@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import modalopt as mo
-from forgeries.subsets import part, region, subsets
+from forgeries.subsets import part, region, subsets, together
 from modalopt_solvers.checker.subsets.branches import Step
 from modalopt_solvers.checker.subsets.claim import MOST_AUXILIARIES
 
@@ -23,6 +23,11 @@ def test_a_solve_with_too_many_auxiliary_entries_is_refused():
     problem.subject_to(steps >= problem.x[0], steps <= 1, cp.sum(steps) >= problem.x[1])
     with pytest.raises(mo.InputError, match="auxiliary variables, and a search"):
         problem.solve()
+
+
+def test_a_factor_with_more_columns_than_rows_is_rejected():
+    forged = together(np.ones((3, 3)), 2, 4, factor=[0] * 12)
+    assert mo.verify(forged).reason == "a branch's multipliers have the wrong size"
 
 
 @pytest.mark.parametrize(("level", "holds"), [(119.5, True), (118.5, False)])

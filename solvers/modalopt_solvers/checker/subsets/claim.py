@@ -181,11 +181,13 @@ def _leaf_on(branch: Branch, screen: Screen, leaves: list[_Leaf], operand: int) 
     demand(0 <= operand < len(leaves) and branch.size > 1, "a branch has no level, or only one subset")
     level, products, factor = leaves[operand]
     rows = screen.width * len(branch.undecided)
-    fits = len(products) in (0, triangle_size(screen.order(len(branch.members)))) and len(factor) % rows == 0
+    columns, extra = divmod(len(factor), rows)
+    triangle = triangle_size(screen.order(len(branch.members)))
+    fits = len(products) in (0, triangle) and columns <= rows and not extra
     demand(fits, "a branch's multipliers have the wrong size")
     demand(products >= 0, "a multiplier of a branch is negative")
     return level, Multipliers(
-        products if len(products) else None, factor.reshape(rows, -1) if len(factor) else None
+        products if len(products) else None, factor.reshape(rows, columns) if columns else None
     )
 
 

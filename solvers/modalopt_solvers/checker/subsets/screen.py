@@ -152,6 +152,7 @@ class Screen:
 
     def _left_on(self, branch: Branch, level: float, multipliers: Multipliers) -> Enclosure:
         """M - N - (r D - Z)."""
+        checkpoint()
         products, factor = multipliers
         slots = self.slots(np.array([branch.members]))
         matrix = self._left(slots, level, None if products is None else products[None])[0]
