@@ -105,8 +105,12 @@ def _cheapest_first(size: int, negative_directions: int, may_split: bool) -> lis
 
 
 def _split(search: RatioSearch, gap: float, budget: float = np.inf) -> Outcome:
-    """If the splitting does badly, it gets about the time that SCS would take, and at most half of what is left."""
-    patience = min(SCS_SECONDS_PER_CUBE * search.pencil.size**3, search.clock.left / 2)
+    """If the splitting does badly, it gets about the time that SCS would take, and at most half of what is left.
+
+    It gets all the time if SCS would not end within that.
+    """
+    seconds, left = SCS_SECONDS_PER_CUBE * search.pencil.size**3, search.clock.left
+    patience = min(seconds, left / 2) if seconds < left else np.inf
     return admm.prove(search, gap, budget, patience)
 
 

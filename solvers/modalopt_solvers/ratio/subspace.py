@@ -25,19 +25,21 @@ class Subspace:
 
     def __init__(self, vectors: Singles, excluded: Singles, preconditioner: Singles) -> None:
         self.excluded, self.preconditioner = excluded, preconditioner
-        self.vectors = self._basis(vectors[:, :MOST_VECTORS])
+        self.vectors = _beside(excluded, vectors[:, :MOST_VECTORS])
         """After a step, the Ritz vectors, lowest first."""
 
     def step(self, matrix: Singles) -> Singles:
         """The Ritz values, in rising order, on the span of the vectors and their residuals."""
-        residuals = matrix @ self.vectors
-        for known in (self.excluded, self.vectors):
-            residuals -= known @ (known.T @ residuals)
+        images = matrix @ self.vectors
+        known = np.concatenate([self.excluded, self.vectors], axis=1)
+        residuals = images - known @ (known.T @ images)
         leading = slice(len(self.preconditioner))
         residuals[leading] = self.preconditioner @ residuals[leading]
-        basis = self._basis(self.vectors, residuals)
+        further = _beside(known, residuals)
+        basis = np.concatenate([self.vectors, further], axis=1)
+        images = np.concatenate([images, matrix @ further], axis=1)
         values: Singles
-        values, rotation, failed = lapack.ssyevd(basis.T @ (matrix @ basis))
+        values, rotation, failed = lapack.ssyevd(basis.T @ images)
         if failed or not np.isfinite(values).all():
             raise np.linalg.LinAlgError("the eigenvalues did not converge")
         self.vectors = basis @ rotation
@@ -50,14 +52,18 @@ class Subspace:
         inner -= (inner @ excluded - np.linalg.norm(matrix) * excluded) @ excluded.T
         lowest = partial(lapack.ssyevr, inner, range="I", il=1, iu=max(self.vectors.shape[1], 1))
         _, vectors, *_ = waited_for(lowest, len(matrix) ** 3 / 8)
-        self.vectors = self._basis(vectors)
+        self.vectors = _beside(excluded, vectors)
 
     def keep(self, needed: int) -> None:
         self.vectors = self.vectors[:, : min(needed + SPARE_VECTORS, MOST_VECTORS)]
 
-    def _basis(self, *blocks: Singles) -> Singles:
-        """Householder's reflections give orthonormal columns even where the given ones depend on each other."""
-        columns = np.hstack([self.excluded, *blocks])
-        reflections, factors, *_ = lapack.sgeqrf(columns[:, : len(columns)], overwrite_a=1)
-        basis: Singles = lapack.sorgqr(reflections, factors, overwrite_a=1)[0]
-        return basis[:, self.excluded.shape[1] :]
+
+def _beside(known: Singles, vectors: Singles) -> Singles:
+    """Orthonormal columns that extend those `known` to span the vectors too, as far as there is room.
+
+    Householder's reflections give such columns even where the vectors depend on each other.
+    """
+    columns = np.concatenate([known, vectors], axis=1)
+    reflections, factors, *_ = lapack.sgeqrf(columns[:, : len(columns)], overwrite_a=1)
+    basis: Singles = lapack.sorgqr(reflections, factors, overwrite_a=1)[0]
+    return basis[:, known.shape[1] :]

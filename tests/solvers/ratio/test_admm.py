@@ -133,11 +133,12 @@ def test_a_solve_that_is_cut_short_keeps_a_bound_from_its_multipliers(steps, mon
     assert HARD["paley17"][2] <= result.bound < spectral.bound and check(result.certificate).valid
 
 
-def test_a_long_tree_proves_wider_gaps_first(monkeypatch):
-    monkeypatch.setattr(admm, "WIDER_GAPS", [(1e-1, 0), (1e-2, 0)])
+def test_a_long_tree_proves_wider_gaps_on_its_way(monkeypatch):
+    monkeypatch.setattr(admm, "ROUNDS_PER_SECOND", 0)
+    monkeypatch.setattr(admm, "GROWTH", 2)
     result = solve(make_ratio(*HARD["horn"][:2]), method="admm", gap=1e-3)
-    bounds = [step.bound for step in result.progress]
-    assert result.status == "optimal" and min(b for b in bounds if b > 5.04) == pytest.approx(5 * 1.0095)
+    bounds = {step.bound for step in result.progress if step.bound < 5.5}
+    assert result.status == "optimal" and len(bounds) >= 3 and min(bounds) >= 5
 
 
 def test_a_named_conic_solver_gets_the_relaxations(steps):

@@ -4,14 +4,13 @@ A node is not solved to its optimum. It is asked only for multipliers that prove
 as its margin is seen to be negative.
 """
 
-from collections import Counter, deque
 from collections.abc import Sequence
-from enum import Enum, auto
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from modalopt_solvers.arrays import EPS, Floats
-from modalopt_solvers.branching import CHECKS_BETWEEN_CHECKS, SECONDS_BETWEEN_CHECKS
 from modalopt_solvers.incumbent import Outcome
 from modalopt_solvers.ratio.bounds import proposals, spectral
 from modalopt_solvers.ratio.bounds.anchors import Anchor, anchors_at
@@ -23,60 +22,38 @@ from modalopt_solvers.ratio.bounds.hyperplanes import (
     split,
     with_mirror,
 )
+from modalopt_solvers.ratio.bounds.maxima import Maxima
+from modalopt_solvers.ratio.bounds.rounds import MOST_ROUNDS, NOISE, Rounds, Target
 from modalopt_solvers.ratio.bounds.splitting import Scaled, Splitting, State
-from modalopt_solvers.ratio.dinkelbach import ascend
 from modalopt_solvers.ratio.mirror import Mirror
-from modalopt_solvers.ratio.pencil import eigenvalues_exceed
-from modalopt_solvers.ratio.search import Improved, RatioSearch
+from modalopt_solvers.ratio.search import RatioSearch
 
-STEPS_PER_ROUND = 10
-"""An attempt at a proof costs about as much as this many steps."""
-MOST_ROUNDS = 20
-"""A node that is still undecided then has so little margin that its halves are done sooner."""
-ROUNDS_PER_RENEWAL = 4
-"""A positive margin that gives no proof may have missed an eigenvalue, so they are all found anew this often."""
-ROUNDS_PER_GENTLE_FIT = 3
-GENTLE_FIT = 3
-"""An exact fit to the anchors is usually best. But this often, a row of N moves by at most this many margins."""
-FIRST_VERDICT = 3
-LAST_VERDICT = 4
-SETTLED = 0.3
-"""A negative margin splits its node from the first of these rounds on if it has settled, and from the second in any
-case. It has settled if, at its present pace, as many rounds again would change it by less than this share."""
-NOISE = 1e-5
-"""A smaller margin, of either sign, says little in single precision."""
 PROMISING = -1e-3
-"""With a lower margin, no proof is attempted."""
-NARROW_MARGIN = 5e-4
-"""A local maximum within this share of the threshold is an anchor. A lower one would only restrict N."""
-TIED = 1e-8
-"""Maxima whose values differ by a smaller share can be anchors of the same node."""
+"""A node with a lower margin needs a split, whatever its anchors."""
 LEAST_COSINE = 0.5
 """A cut of the root parts a maximum from its image well enough if it has this cosine with their bisector."""
-BOUNDING_ROUNDS = 6
-"""In a long tree, or once half the time or the nodes are used, a split node gets these further rounds. They bring its
-bound near the relaxation's. Until then only the root gets a bound, since most trees close soon."""
-DRAWS = 4
+ROOT_DRAWS = 4
+DRAWS = 2
 """The local search starts from the best of this many draws from a node's moments."""
 LONG_STEP = 600
 """With more coefficients, the spectral bound comes before the first step."""
-LONG_TREE = 600
-"""In rounds."""
-WIDER_GAPS = ((1e-1, 100), (1e-2, 200), (1e-3, 600), (1e-4, 1200))
-WIDER_BUDGET = 100
-"""A tree waits for a proof of each of these gaps, once it has taken so many rounds. Each gets the last number."""
-MOST_UNDECIDED = 4
+ROUNDS_PER_SECOND = 2e7
+STEP_OVERHEAD = 3e4
+"""The rounds in a second are about the first figure, over the second plus the size squared. The clock is not asked,
+so that a solve within its limits always takes the same path."""
+GROWTH = 8
+"""The open nodes get a bound after about a second, whenever the rounds have grown by this factor, and near a limit."""
+ROUNDS_PER_BOUND = 6
+ROUNDS_PER_CHECK = 2
+"""Generous estimates of the time to bound a node and to check a leaf."""
+LEAST_PROGRESS = 0.05
+"""A node has stalled if its margin is noise, or has gained less than this share on its parent's."""
+MOST_STALLED = 6
 MOST_DEPTH = 20
-"""The iteration does not suit a problem if the undecided nodes outnumber the closed ones by more than the first
+"""The iteration does not suit a problem if the stalled nodes outnumber the closed ones by more than the first
 figure, or if the tree grows deeper than the second."""
 MOST_ENTRIES = 2**27
 """A tree is given up when its leaves would hold more numbers than this."""
-
-
-class _Verdict(Enum):
-    CLOSED = auto()
-    NOT_TIGHT = auto()
-    UNDECIDED = auto()
 
 
 def prove(search: RatioSearch, gap: float, budget: float = np.inf, patience: float = np.inf) -> Outcome:
@@ -90,161 +67,123 @@ def prove(search: RatioSearch, gap: float, budget: float = np.inf, patience: flo
         spectral.secure(search)
     tree = _Tree(search, gap, budget, patience)
     outcome = explore(search, tree.expand, "admm")
-    if outcome is Outcome.GAVE_UP and not tree.open_count:
+    if outcome is Outcome.GAVE_UP and tree.is_finished:
         return Outcome.SPOILED_BY_ROUNDING
     return outcome
 
 
+class _Attempt(NamedTuple):
+    """Where the iteration on a node ended without a proof."""
+
+    node: Subcone
+    margin: float
+    state: State
+    maxima: list[Anchor]
+
+
 class _Tree:
-    """What the nodes for one solution and one threshold share."""
+    """What the nodes for one gap share. A better solution raises the threshold, and leaves their proofs valid."""
 
     def __init__(self, search: RatioSearch, gap: float, budget: float, patience: float) -> None:
         self.search, self.gap, self.budget = search, gap, budget
-        self.patient_until = search.clock.elapsed + patience
-        self.wider_gaps = deque(WIDER_GAPS if budget > WIDER_BUDGET else ())
         self.pencil, self.clock = search.pencil, search.clock
-        self.threshold = search.threshold(gap)
-        self.regularisation = self.pencil.regularised(spectral.REGULARISATION_SHARE * gap)
-        self.goal = self.regularisation.within - self.pencil.between / self.threshold
-        self.scaled = Scaled(self.pencil)
-        self.maxima: list[Anchor] = []
-        self.anchors: list[Anchor] = []
-        """Those of the maxima that have not failed as anchors."""
-        self._anchor(search.best_point)
-        self.starts: dict[Subcone, State] = {}
-        self.verdicts: Counter[_Verdict] = Counter()
-        self.rounds = self.entries = self.depth = 0
-        self.open_count = 1
-        self.next_report = self.clock.elapsed + SECONDS_BETWEEN_CHECKS
+        self.begun = self.clock.elapsed
+        self.patient_until = self.begun + patience
+        self.scaled, self.rounds = Scaled(self.pencil), Rounds(self.clock)
+        self._aim()
+        self.root: Subcone | None = None
+        self.open: dict[Subcone, _Attempt] = {}
+        """The attempt that each open node starts from, which is as a rule its parent's."""
+        self.closed = self.stalled = self.depth = 0
+        self.next_bound = ROUNDS_PER_SECOND / (STEP_OVERHEAD + self.pencil.size**2)
+        """In rounds."""
+        self.has_last_bound = False
+
+    @property
+    def is_finished(self) -> bool:
+        return self.closed > 0 and not self.open
 
     def expand(self, node: Subcone) -> Sequence[Subcone]:
-        start = self.starts.pop(node, None)
+        self.root = self.root or node
         self.depth = max(self.depth, node.depth)
-        self._prove_wider_gaps()
-        is_hopeless = self._is_stuck and self.clock.elapsed > self.patient_until
-        if is_hopeless or self.rounds >= self.budget or self.entries > MOST_ENTRIES:
+        if self.search.incumbent.closed or self.rounds.count >= self.budget:
             return ()
-        children = self._bound(node, start)
-        self.open_count += len(children) - 1
-        if node.leaf:
-            self.entries += node.leaf.arrays["products"].size
+        if self._is_hopeless:
+            self._bound_for_the_last_time()
+            return ()
+        children = self._try(node, self.open.pop(node, None))
+        self.closed += not children
+        if self._is_near_a_limit:
+            self._bound_for_the_last_time()
+        elif self.rounds.count >= self.next_bound and self._seconds < self.clock.left:
+            self._bound_open_nodes()
         return children
 
-    def _prove_wider_gaps(self) -> None:
-        """Those that are due. After one has failed, the narrower ones would too."""
-        search = self.search
-        while self.wider_gaps and (self._is_stuck or self.rounds >= self.wider_gaps[0][1]):
-            wider, _ = self.wider_gaps.popleft()
-            if self.gap < wider < search.incumbent.gap:
-                explore(search, _Tree(search, wider, WIDER_BUDGET, 0).expand, "admm")
-                if search.incumbent.gap > wider:
-                    self.wider_gaps.clear()
-
-    def _bound(self, node: Subcone, start: State | None) -> Sequence[Subcone]:
+    def _try(self, node: Subcone, earlier: _Attempt | None) -> Sequence[Subcone]:
         """Close the node, or return what is left to do."""
-        search, given = self.search, self.clock.options.hooks
+        search = self.search
         hooks = proposals.hooks_at(search, self.gap, node.region)
         if node.depth and (proposed := proposals.proposed_leaf(search, self.gap, hooks)):
             node.offer(*proposed)
-        if node.bound <= self.threshold:
+        if node.bound <= self.target.threshold:
             return ()
-        anchors, _ = self._maxima_in(node)
-        level = anchors[0].value if anchors else self.threshold
-        splitting = Splitting(self.scaled, node.region, level, anchors, start)
-        verdict = self._decide(node, splitting)
-        self.verdicts[verdict] += 1
-        if verdict is _Verdict.CLOSED:
+        maxima = self._maxima(node, earlier)
+        anchors, threshold = maxima.anchors, self.target.threshold
+        level = anchors[0].value if anchors else threshold
+        splitting = Splitting(self.scaled, node.region, level, anchors, earlier.state if earlier else None)
+        if self.rounds.decide(node, splitting, self.target):
             return ()
 
-        cloud = splitting.cloud()
-        if given.heuristic:
+        margin, cloud = splitting.margin, splitting.cloud()
+        if abs(margin) < NOISE or (earlier and margin < earlier.margin * (1 - LEAST_PROGRESS) < 0):
+            self.stalled += 1
+        if self.clock.options.hooks.heuristic:
             proposals.try_heuristic(search, hooks, cloud @ cloud.T)
-        with self.clock.phase("search"):
-            self._seek_better(cloud)
+        self._climb(maxima, self._draws(cloud, DRAWS if node.depth else ROOT_DRAWS))
+        has_new_anchor = any(each is not known for each, known in zip_longest(maxima.anchors, anchors))
+        is_second_attempt = earlier is not None and earlier.node is node
+        has_changed = self.target.threshold > threshold or (has_new_anchor and not is_second_attempt)
+        # A better solution raises the margin by about its own share.
+        may_close = margin + self.target.threshold / threshold - 1 > PROMISING
         children: Sequence[Subcone] = [node]
-        if anchors and anchors[0].value < search.local_best * (1 - TIED):
-            # A lower maximum need not be tight, since the threshold leaves it some room.
-            self.anchors = [anchor for anchor in self.anchors if anchor.value != anchors[0].value]
-        elif len(self._maxima_in(node)[0]) == len(anchors):  # A new anchor earns the node another attempt.
-            children = self._split(node, splitting, cloud)
-        self.starts.update(dict.fromkeys(children, splitting.state()))
+        if not (has_changed and may_close):
+            children = split(node, *self._cut(node, maxima, cloud, margin))
+        self.open.update(dict.fromkeys(children, _Attempt(node, margin, splitting.state(), maxima.ranked)))
         return children
 
-    def _anchor(self, maximum: Floats) -> None:
-        """Add a local maximum that leaves next to no margin, unless it is known."""
-        value = self.pencil.ratio(maximum)
-        if self.threshold < value * (1 + NARROW_MARGIN) and not any(
-            each.is_at(maximum) for each in self.maxima
-        ):
-            found = anchors_at(self.pencil, maximum, value)
-            self.maxima += found
-            self.anchors += found
+    def _aim(self) -> None:
+        """At the best solution."""
+        search = self.search
+        self.target = Target.of(search, self.gap)
+        self.best = anchors_at(self.pencil, search.best_point, search.local_best)
 
-    def _maxima_in(self, node: Subcone) -> tuple[list[Anchor], list[Anchor]]:
-        """The node's anchors, and its lower maxima. One N cannot be tight at two different values."""
-        inside = [cut for anchor in self.anchors if (cut := anchor.cut_by(node.region))]
-        least = max((anchor.value for anchor in inside), default=0) * (1 - TIED)
-        return [each for each in inside if each.value > least], [
-            each for each in inside if each.value <= least
-        ]
+    def _maxima(self, node: Subcone, earlier: _Attempt | None) -> Maxima:
+        """A node that has just missed a maximum of its parent may have one of its own on the cut."""
+        maxima = Maxima(self.search, self.gap, node.region)
+        maxima.add(self.best)
+        missed = maxima.add(earlier.maxima if earlier else ())
+        if missed and not maxima.anchors and node.depth > 1:
+            self._climb(maxima, [each.point for each in missed])
+        return maxima
 
-    @property
-    def _is_stuck(self) -> bool:
-        undecided = self.verdicts[_Verdict.UNDECIDED] - self.verdicts[_Verdict.CLOSED]
-        return undecided > MOST_UNDECIDED or self.depth > MOST_DEPTH
+    def _draws(self, cloud: Floats, count: int) -> list[Floats]:
+        draws = self.search.random.normal(size=(count, cloud.shape[1])) @ cloud.T
+        inner = self.pencil.signed + self.pencil.rows.sum(axis=0)
+        return [draw if draw @ inner >= 0 else -draw for draw in draws]
 
-    @property
-    def _is_late(self) -> bool:
-        """Whether the tree may well be left open, so that the bounds of its split nodes matter."""
-        clock = self.clock
-        has_few_nodes = 2 * clock.nodes > (clock.options.node_limit or np.inf)
-        is_large = self.rounds > LONG_TREE or 2 * self.entries > MOST_ENTRIES
-        return is_large or clock.elapsed > clock.left or has_few_nodes
+    def _climb(self, maxima: Maxima, starts: list[Floats]) -> None:
+        with self.clock.phase("search"):
+            maxima.climb(starts)
+        if self.target.threshold < self.search.threshold(self.gap) < np.inf:
+            self._aim()
+            maxima.add(self.best)
 
-    def _decide(self, node: Subcone, splitting: Splitting) -> _Verdict:
-        for done in range(1, MOST_ROUNDS + 1):
-            before = splitting.margin
-            self._run_round(splitting, renew=before > 0 and done % ROUNDS_PER_RENEWAL == 0)
-            margin = splitting.margin
-            is_gentle = margin > 0 and done % ROUNDS_PER_GENTLE_FIT == 0
-            longest_move = GENTLE_FIT * margin if is_gentle else np.inf
-            if margin > PROMISING and self._closes(node, splitting, longest_move):
-                return _Verdict.CLOSED
-            if not node.depth and self.clock.elapsed > self.next_report:
-                self._report(node, splitting)
-            has_settled = abs(margin - before) * done < SETTLED * abs(margin)
-            if margin < 0 and done >= (FIRST_VERDICT if has_settled else LAST_VERDICT):
-                return _Verdict.NOT_TIGHT if margin < -NOISE else _Verdict.UNDECIDED
-        return _Verdict.UNDECIDED
-
-    def _run_round(self, splitting: Splitting, renew: bool = False) -> None:
-        for step in range(STEPS_PER_ROUND):
-            self.clock.tick()
-            splitting.step(exact=renew and not step)
-        self.rounds += 1
-        self.clock.note("admm: level %.9g, margin %.1e", splitting.level, splitting.margin)
-
-    def _closes(self, node: Subcone, splitting: Splitting, longest_move: float) -> bool:
-        products = splitting.products(longest_move)
-        if not eigenvalues_exceed(self.goal - self.pencil.multiplied(products, node.region), 0):
-            return False
-        node.offer(spectral.leaf_at(self.threshold, products, self.regularisation), self.threshold)
-        return True
-
-    def _split(self, node: Subcone, splitting: Splitting, cloud: Floats) -> Sequence[Subcone]:
-        spectral.secure(self.search)
-        if not node.depth:
-            self._offer(node, splitting)
-        elif self._is_late:
-            self._offer(node, self._relaxed(node, splitting))
-        if node.bound <= self.threshold:
-            return ()
-        return split(node, *self._cut(node, cloud, splitting.margin))
-
-    def _cut(self, node: Subcone, cloud: Floats, margin: float) -> tuple[Floats, Mirror | None]:
+    def _cut(
+        self, node: Subcone, maxima: Maxima, cloud: Floats, margin: float
+    ) -> tuple[Floats, Mirror | None]:
         """Two maxima in a node ask too much of one N, so the cut parts them, and passes close to neither."""
-        pencil, (anchors, lower) = self.pencil, self._maxima_in(node)
-        points = [anchor.point for anchor in (anchors + lower if margin > PROMISING else anchors)]
+        pencil = self.pencil
+        points = [each.point for each in (maxima.ranked if margin > PROMISING else maxima.anchors)]
         normal, mirror = across_cloud(pencil, node.region, cloud, *points[:1])
         if len(points) < 2:
             return normal, mirror
@@ -253,43 +192,48 @@ class _Tree:
             return normal, mirror
         return with_mirror(pencil, node.region, parting)
 
-    def _seek_better(self, cloud: Floats) -> None:
-        """Raise `Improved` if the moments lead to a better solution, which makes the anchors out of date."""
-        search, pencil = self.search, self.pencil
-        draws = search.random.normal(size=(DRAWS, cloud.shape[1])) @ cloud.T
-        draws *= np.where(draws @ (pencil.signed + pencil.rows.sum(axis=0)) < 0, -1, 1)[:, None]
-        points = []
-        for slope in draws @ pencil.between:
-            self.clock.tick()
-            points.append(search.step(slope))
-        path = list(ascend(pencil, search.step, max(points, key=pencil.ratio), self.clock))
-        if path:
-            _, maximum = path[-1]
-            search.climb(maximum, most_points=1)
-            self._anchor(maximum)
-        if search.threshold(self.gap) > self.threshold:
-            raise Improved
+    @property
+    def _seconds(self) -> float:
+        return self.clock.elapsed - self.begun
 
-    def _relaxed(self, node: Subcone, splitting: Splitting) -> Splitting:
-        """The iteration near the relaxation's own optimum, to which Dinkelbach's rule moves the level."""
-        relaxed = Splitting(self.scaled, node.region, splitting.level, (), splitting.state())
-        for _ in range(BOUNDING_ROUNDS):
-            self._run_round(relaxed)
-            cloud = relaxed.cloud()
-            ratio = np.square(self.pencil.factor @ cloud).sum() / np.vdot(cloud, self.pencil.regular @ cloud)
-            relaxed.aim_at(max(float(ratio), self.threshold))
-        return relaxed
+    @property
+    def _is_hopeless(self) -> bool:
+        is_stuck = self.stalled - self.closed > MOST_STALLED or self.depth > MOST_DEPTH
+        is_too_large = self.closed * (self.pencil.size + len(self.pencil.rows)) ** 2 > MOST_ENTRIES
+        return is_too_large or (is_stuck and self.clock.elapsed > self.patient_until)
 
-    def _offer(self, node: Subcone, splitting: Splitting) -> None:
-        """Give the node whatever bound its multipliers prove."""
-        normals = np.vstack([self.pencil.normals, node.region])
-        node.offer(*spectral.leaf(self.search, self.gap, normals, splitting.products() * splitting.level))
+    @property
+    def _is_near_a_limit(self) -> bool:
+        """Whether the next node could leave too little time to bound the open ones, or would be one too many."""
+        rounds = MOST_ROUNDS + ROUNDS_PER_BOUND * len(self._attempts) + ROUNDS_PER_CHECK * self.closed
+        is_late = self.clock.left * self.rounds.count < self._seconds * rounds
+        return is_late or self.clock.nodes == self.clock.options.node_limit
 
-    def _report(self, node: Subcone, splitting: Splitting) -> None:
-        """A long root proves bounds on its way."""
-        begun = self.clock.elapsed
-        self._offer(node, splitting)
-        if node.leaf and node.bound < self.search.incumbent.bound:
-            self.search.submit(node.leaf, "admm")
-        now = self.clock.elapsed
-        self.next_report = now + max(SECONDS_BETWEEN_CHECKS, CHECKS_BETWEEN_CHECKS / 4 * (now - begun))
+    @property
+    def _attempts(self) -> list[_Attempt]:
+        """Those that cover the open nodes, the worst first."""
+        distinct = {attempt.node: attempt for attempt in self.open.values()}
+        return sorted(distinct.values(), key=lambda attempt: attempt.margin)
+
+    def _bound_for_the_last_time(self) -> None:
+        if not self.has_last_bound:
+            self.has_last_bound = True
+            self._bound_open_nodes()
+
+    def _bound_open_nodes(self) -> None:
+        """Prove a wider gap on the tree as it stands. The worst node sets that gap, so the others close at once."""
+        search, gap = self.search, self.gap
+        if not (self.root and self.open):
+            return
+        spectral.secure(search)
+        for node, margin, state, _ in self._attempts:
+            gap = max(gap, -margin, NOISE)
+            if node.bound > search.threshold(gap):
+                splitting = Splitting(self.scaled, node.region, search.threshold(gap), (), state)
+                gap = self.rounds.widen(search, node, splitting, gap)
+            if gap == np.inf:
+                break
+        proof, bound = self.root.proof()
+        if bound < search.incumbent.bound:
+            search.submit(proof, "admm")
+        self.next_bound = GROWTH * self.rounds.count

@@ -9,18 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modalopt_solvers.arrays import Bools, Floats
+from modalopt_solvers.arrays import Array, Bools, Floats
 from modalopt_solvers.ratio.dinkelbach import ON_THE_FACE, face_basis
 from modalopt_solvers.ratio.pencil import Pencil
+from modalopt_solvers.ratio.subspace import Singles
 
 SAME_POINT = 1e-7
 """A maximum that is this near its mirror image, as a share of its size, is its own image."""
 SAME_MAXIMUM = 1e-4
 """Two climbs to one maximum end nearer than this, even if they creep."""
-NEWTON_STEPS = 2
-"""For each projection of N's rows on their simplices. What is still in excess is then scaled away."""
-SWEEPS = 4
-"""Two anchors share entries of N, so they take this many turns."""
+NEWTON_STEPS = 8
+NEAR_ENOUGH = 1e-3
+"""A projection of N's rows on their simplices ends after so many steps, or once no sum is too large by over this share.
+The excess is then scaled away."""
 
 
 class Anchor(NamedTuple):
@@ -36,8 +37,14 @@ class Anchor(NamedTuple):
     def is_at(self, x: Floats) -> bool:
         return bool(np.abs(x / np.abs(x).max() - self.point).max() < SAME_MAXIMUM)
 
+    def depth(self, pencil: Pencil) -> int:
+        """The number of branches that it has slacks for."""
+        return len(self.slacks) - pencil.size - len(pencil.rows)
+
     def cut_by(self, branches: Floats) -> "Anchor | None":
         """The same in the cone with further rows, if it lies there."""
+        if not len(branches):
+            return self
         slacks, tolerance = branches @ self.point, ON_THE_FACE * np.abs(self.point).max()
         if (slacks < -tolerance).any():
             return None
@@ -52,10 +59,10 @@ class Anchor(NamedTuple):
         return Anchor(self.value, self.point, self.slacks * weights, self.multipliers / weights, freedom)
 
     @property
-    def active(self) -> Bools:
-        """The inequalities whose multiplier may be positive."""
-        active: Bools = (self.multipliers > 0) | (np.abs(self.freedom) > ON_THE_FACE).any(axis=1)
-        return active
+    def flexible(self) -> Bools:
+        """The inequalities whose multiplier can be traded for others."""
+        flexible: Bools = np.abs(self.freedom).max(axis=1, initial=0) > ON_THE_FACE
+        return flexible
 
     def multipliers_near(self, given: Floats) -> Floats:
         """It needs the orthonormal `freedom` that `weighted` gives."""
@@ -91,38 +98,62 @@ def _dependencies(rows: Floats, tight: Bools) -> Floats:
     return np.vstack([-(rows.T @ of_rows) * at_zero[:, None], of_rows])
 
 
-def allowed_products(signed: Bools, anchors: Sequence[Anchor]) -> Bools:
-    """Where N may be positive, given which of the coordinates and rows are inequalities."""
-    allowed = np.outer(signed, signed)
-    for anchor in anchors:
-        forbidden = np.outer(anchor.slacks != 0, ~anchor.active)
-        allowed &= ~(forbidden | forbidden.T)
-    return allowed
+def largest_products(signed: Bools, anchors: Sequence[Anchor]) -> Singles:
+    """A ceiling for each entry of N, given which of the coordinates and rows are inequalities.
 
-
-def fit_to_anchors(products: Floats, allowed: Bools, anchors: Sequence[Anchor], longest: float) -> None:
-    """Change N in place so that Ns = m, since the square of an error there goes into the bound.
-
-    A row that rests on tiny slacks would have to move so far as to spoil the margin. So none moves by over `longest`.
+    No term of Ns = m can exceed the sum. The iteration would be slow to learn that where a slack is tiny.
     """
-    for anchor in list(anchors) * (SWEEPS if len(anchors) > 1 else 1):
-        tight, slack = np.flatnonzero(anchor.active), np.flatnonzero(anchor.slacks > 0)
-        block = np.ix_(tight, slack)
-        totals = anchor.multipliers_near(products @ anchor.slacks)[tight]
-        rows = products[block]
-        moves = _on_simplices(rows, allowed[block], anchor.slacks[slack], totals) - rows
-        rows += moves * (1 / np.maximum(np.linalg.norm(moves, axis=1, keepdims=True) / longest, 1))
-        products[block] = rows
-        products.T[block] = rows
+    ceilings = np.full((len(signed), len(signed)), np.inf, np.float32)
+    ceilings[~signed] = 0
+    for anchor in anchors:
+        totals = np.where(anchor.flexible, np.inf, anchor.multipliers).astype(np.float32)
+        with np.errstate(divide="ignore", invalid="ignore"):  # 0 / 0 sets no ceiling.
+            np.fmin(ceilings, totals[:, None] / np.abs(anchor.slacks).astype(np.float32), out=ceilings)
+    symmetric: Singles = np.minimum(ceilings, ceilings.T)
+    return symmetric
 
 
-def _on_simplices(rows: Floats, allowed: Bools, weights: Floats, totals: Floats) -> Floats:
-    """Nearly the nearest rows that are at least 0, and whose weighted sums are the `totals`."""
+class Fit:
+    """The projection on the N >= 0 with Ns = m. It changes only the products of a tight and a slack inequality."""
+
+    def __init__(self, anchor: Anchor, ceilings: Singles) -> None:
+        self.anchor = anchor
+        self.tight = np.flatnonzero((anchor.multipliers > 0) | anchor.flexible)
+        self.slack = np.flatnonzero(anchor.slacks > 0)
+        self.barred = self._block(ceilings) == 0
+
+    def __call__(self, products: Array, given: Array) -> None:
+        """Write into `products` the entries that are nearest to those `given`, which may be negative."""
+        anchor = self.anchor
+        totals = anchor.multipliers
+        if anchor.freedom.size:
+            totals = anchor.multipliers_near(products @ anchor.slacks)
+        rows = self._block(given)
+        rows[self.barred] = -np.inf
+        weights = anchor.slacks[self.slack].astype(rows.dtype)
+        rows = on_simplices(rows, weights, totals[self.tight].astype(rows.dtype))
+        products[np.ix_(self.tight, self.slack)] = rows
+        products[np.ix_(self.slack, self.tight)] = rows.T
+
+    def _block(self, matrix: Array) -> Array:
+        block: Array = matrix.take(self.tight, 0).take(self.slack, 1)
+        return block
+
+
+def on_simplices(rows: Array, weights: Array, totals: Array) -> Array:
+    """The nearest rows that are at least 0, and whose weighted sums are the `totals`. An entry of -inf becomes 0.
+
+    Each is max(row - shift * weights, 0). Its sum is convex in the shift, so Newton's method never overshoots if it
+    starts from below, as it does where one entry alone makes up the total.
+    """
+    shifts = ((rows - totals[:, None] / weights) / weights).max(axis=1, initial=-np.inf)
+    shifts[np.isinf(shifts)] = 0
     for _ in range(NEWTON_STEPS):
-        missing = totals - rows @ weights
-        moves = np.where(missing[:, None] > 0, allowed, rows > 0) * weights
-        reach = moves @ weights
-        rows = np.maximum(rows + moves * (missing / np.where(reach > 0, reach, 1))[:, None], 0)
-    sums = rows @ weights
-    scaled: Floats = rows * np.divide(totals, sums, out=np.ones(len(sums)), where=sums > totals)[:, None]
+        near = np.maximum(rows - np.outer(shifts, weights), 0)
+        sums = near @ weights
+        if (sums <= totals * (1 + NEAR_ENOUGH)).all():
+            break
+        slopes = np.sign(near) @ np.square(weights)
+        shifts += (sums - totals) / np.where(slopes > 0, slopes, np.inf)
+    scaled: Array = near * (totals / np.where(sums > 0, sums, 1))[:, None]
     return scaled

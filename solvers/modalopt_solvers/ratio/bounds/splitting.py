@@ -13,17 +13,30 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from modalopt_solvers.arrays import Array, Floats
 from modalopt_solvers.background import waited_for
-from modalopt_solvers.ratio.bounds.anchors import SAME_POINT, Anchor, allowed_products, fit_to_anchors
+from modalopt_solvers.ratio.bounds.anchors import SAME_POINT, Anchor, Fit, largest_products
 from modalopt_solvers.ratio.factors import cholesky
 from modalopt_solvers.ratio.pencil import Pencil
 from modalopt_solvers.ratio.subspace import SPARE_VECTORS, Singles, Subspace
 
-TRACE = 1.0
-"""That of X, where W has a unit diagonal. It is the method's penalty: 0.3 and 3 take about twice the steps."""
+TRACE = 1.5
+"""That of X at first, where W has a unit diagonal. It is the method's penalty: 0.5 and 4 take far more steps."""
+SHRINKAGE = 0.3
+LEAST_TRACE = 0.01
+"""A smaller trace lets N settle sooner, but says less about the best margin."""
+HEADROOM = 4e-3
+SLIGHT_MASS = 0.05
+"""An eigenvalue on which X has less than the second figure is lifted above the margin, by up to the first. Otherwise
+one direction with a tiny margin would bring dozens down to its level, and the least error would make one negative."""
+FEWEST_NEEDED = 20
+"""For the same reason, a hard node follows this many eigenvectors even if X has a lower rank."""
+BRANCH_LENGTH = 0.6
+"""That of a branch's row. From about 2 on, the iteration stalls."""
+SWEEPS = 4
+"""Two anchors share entries of N, so their fits take this many turns."""
 OVERSHOOT = 1.75
 """Over-relaxation, which converges below 2."""
 RIDGE = 0.1
@@ -46,20 +59,32 @@ class Blocks:
         self.mirrored = mirrored
 
     def parts(self, matrix: Array) -> Array:
-        return np.stack(np.hsplit(matrix[: len(matrix) // 2], 2)) if self.mirrored else matrix[None]
+        half = len(matrix) // 2
+        return np.array([matrix[:half, :half], matrix[:half, half:]]) if self.mirrored else matrix[None]
 
     def whole(self, parts: Array) -> Array:
-        return (
-            np.vstack([np.hstack(list(parts)), np.hstack(list(parts[::-1]))]) if self.mirrored else parts[0]
-        )
+        if not self.mirrored:
+            return parts[0]
+        return np.concatenate([np.concatenate(parts, axis=1), np.concatenate(parts[::-1], axis=1)])
 
     def of(self, parts: Array | Sequence[Array]) -> Sequence[Array]:
         """The blocks. Applied to the blocks, it gives the parts times their number."""
         return (parts[0] + parts[1], parts[0] - parts[1]) if self.mirrored else (parts[0],)
 
+    def factors_of_parts(self, factors: Sequence[tuple[Array, Array]]) -> Sequence[tuple[Array, Array]]:
+        """From a pair L, R for each block LR', such a pair for each part."""
+        if not self.mirrored:
+            return factors
+        (even_left, even_right), (odd_left, odd_right) = factors
+        left = np.concatenate([even_left, odd_left], axis=1) / 2
+        return [(left, np.concatenate([even_right, odd], axis=1)) for odd in (odd_right, -odd_right)]
+
     def fold(self, columns: Array) -> Sequence[Array]:
         """The components of some vectors in each block."""
-        return self.of(np.vsplit(columns * 0.5**0.5, 2)) if self.mirrored else (columns,)
+        half = len(columns) // 2
+        return (
+            self.of([columns[:half] * 0.5**0.5, columns[half:] * 0.5**0.5]) if self.mirrored else (columns,)
+        )
 
     def unfold(self, columns: Sequence[Array]) -> Array:
         """The vectors of all the blocks, side by side."""
@@ -118,20 +143,15 @@ class _Block:
         self.subspace = Subspace(vectors, np.hstack([outside, self.anchored]), preconditioner)
         self.factor, self.cross = vectors[:, :0], np.zeros_like(self.anchored)
 
-    def projection(self, matrix: Singles, shortfalls: Singles) -> Singles:
-        """What must be added to the matrix to lift its lowest eigenvalues by so much, and to send the anchors to 0."""
-        self.factor = self.subspace.vectors[:, : len(shortfalls)] * np.sqrt(shortfalls)
-        self.subspace.keep(len(shortfalls))
+    def lift(self, matrix: Singles, masses: Singles) -> tuple[Singles, Singles]:
+        """L and R, for which adding LR' raises the lowest eigenvalues by the `masses`, and sends the anchors to 0."""
+        self.factor = self.subspace.vectors[:, : len(masses)] * np.sqrt(masses)
         anchored = self.anchored
         cross = matrix @ anchored
         cross -= self.outside @ (self.outside.T @ cross)
         self.cross = anchored @ (anchored.T @ cross) / 2 - cross
-        left, right = (
-            np.hstack([self.factor, anchored, self.cross]),
-            np.hstack([self.factor, self.cross, anchored]),
-        )
-        lift: Singles = left @ right.T
-        return lift
+        left = np.concatenate([self.factor, anchored, self.cross], axis=1)
+        return left, np.concatenate([self.factor, self.cross, anchored], axis=1)
 
     def cloud(self) -> Floats:
         """A factor of the least moments that have these products with the anchors."""
@@ -151,24 +171,32 @@ class Splitting:
         rows = np.vstack([pencil.rows, branches]) / scaled.weights
         lengths = np.linalg.norm(rows, axis=1)
         lengths[lengths == 0] = 1
+        lengths[len(pencil.rows) :] /= BRANCH_LENGTH
         rows /= lengths[:, None]
         self.weights = np.r_[scaled.weights, 1 / lengths]
         """The factor of each inequality."""
         self.signed = np.r_[pencil.signed, np.ones(len(rows), bool)]
-        self.anchors = [anchor.weighted(self.weights) for anchor in anchors]
-        self.allowed = allowed_products(self.signed, self.anchors)
+        anchors = [anchor.weighted(self.weights) for anchor in anchors]
+        ceilings = largest_products(self.signed, anchors)
+        self.fits = [Fit(anchor, ceilings) for anchor in anchors]
         self.layout = layout = Blocks(False) if len(rows) else scaled.root_blocks
-        self.mask = layout.parts(self.allowed).astype(np.float32)
+        self.ceilings = layout.parts(ceilings)
+        self.floors = np.zeros(self.ceilings.shape[-1], np.float32)
+        """numpy takes a maximum with a row three times as fast as with a number."""
+        self.trace, self.headroom = TRACE, HEADROOM
+        self.fewest_needed = FEWEST_NEEDED if len(branches) else 0
+        self.is_fitted = False
+        """Whether each step projects N on Ns = m. That is slower, but rows that rest on tiny slacks may need it."""
         self.margin = -np.inf
         """An estimate, which tends to the best margin."""
         self.aim_at(level)
 
         count = len(self.signed)
         split, vectors = start or State(np.zeros((0, 0), np.float32), scaled.first_vectors(level))
-        self.split = layout.parts(np.pad(split, (0, count - len(split))))
+        self.split = layout.parts(_padded(split, count))
         vectors = np.vstack([vectors, rows @ vectors]).astype(np.float32)
         outside = np.linalg.qr(np.vstack([-rows.T, np.eye(len(rows))])).Q.astype(np.float32)
-        slacks = np.reshape([anchor.slacks for anchor in self.anchors], (-1, count)).T
+        slacks = np.reshape([anchor.slacks for anchor in anchors], (-1, count)).T
         inverses = scaled.block_inverses if layout.mirrored else [scaled.inverse]
         self.blocks = [
             _Block(*given)
@@ -179,37 +207,55 @@ class Splitting:
         # Only the form on the vectors Hx counts, so the rows can have zeros.
         self.level = level
         matrix = self.scaled.within - self.scaled.between / np.float32(level)
-        self.cost = self.layout.parts(np.pad(matrix, (0, len(self.signed) - self.size)))
+        self.cost = self.layout.parts(_padded(matrix, len(self.signed)))
 
     def step(self, exact: bool = False) -> None:
         """If `exact`, the eigenvectors owe nothing to those of the last step."""
-        multipliers = np.maximum(self.split, 0)
-        multipliers *= self.mask
+        multipliers = self._multipliers()
         products = multipliers - self.split
         reflected = np.subtract(self.cost, multipliers, out=multipliers)
         reflected -= products
+        blas.saxpy(products.ravel(), self.split.ravel(), a=OVERSHOOT)  # In place.
 
         matrices = self.layout.of(reflected)
         if exact:
             for block, matrix in zip(self.blocks, matrices, strict=True):
                 block.subspace.renew(matrix)
         values = [block.subspace.step(matrix) for block, matrix in zip(self.blocks, matrices, strict=True)]
-        self.margin = _water_level(np.concatenate(values))
-        lifts = [
-            block.projection(matrix, self.margin - lowest[lowest < self.margin])
-            for block, matrix, lowest in zip(self.blocks, matrices, values, strict=True)
-        ]
-        for part, lift in zip(products, self.layout.of(lifts), strict=True):
-            lift /= len(lifts)
-            part -= lift
-        products *= OVERSHOOT
-        self.split += products
+        self.margin = _water_level(np.concatenate(values), self.trace)
+        lifts = []
+        for block, matrix, lowest in zip(self.blocks, matrices, values, strict=True):
+            masses = self._masses(lowest)
+            lifts.append(block.lift(matrix, masses))
+            block.subspace.keep(max(len(masses), self.fewest_needed))
+        for part, (left, right) in zip(self.split, self.layout.factors_of_parts(lifts), strict=True):
+            blas.sgemm(-OVERSHOOT, left.T, right.T, 1, part.T, trans_a=1, overwrite_c=1)
 
-    def products(self, longest_move: float = np.inf) -> Floats:
-        """N, for the cone's own inequalities. No row moves by over `longest_move` to fit an anchor."""
-        products: Floats = self.layout.whole(np.maximum(self.split, 0) * self.mask).astype(float)
-        products = (products + products.T) / 2
-        fit_to_anchors(products, self.allowed, self.anchors, longest_move)
+    def steady(self) -> None:
+        """Turn from finding the best margin to finding an N that has it."""
+        self.fewest_needed = FEWEST_NEEDED
+        if self.trace > LEAST_TRACE:
+            self.split = self._with_products_times(SHRINKAGE)
+            self.trace *= SHRINKAGE
+
+    def fit_each_step(self) -> None:
+        """Only for a single anchor, since the projection for several has no closed form."""
+        self.is_fitted = len(self.fits) == 1
+
+    def least_eigenvalue(self) -> float:
+        """That of M - H'NH on the vectors that are followed, and so no less than the true one beside the anchors."""
+        least = np.inf
+        for block, matrix in zip(self.blocks, self.layout.of(self.cost - self._multipliers()), strict=True):
+            vectors = block.subspace.vectors
+            least = np.linalg.eigvalsh(vectors.T @ (matrix @ vectors)).min(initial=least)
+        return float(least)
+
+    def products(self) -> Floats:
+        """N, for the cone's own inequalities. It has Ns = m, since the square of an error there goes into the bound."""
+        whole = self.layout.whole(self._multipliers())
+        products: Floats = (np.maximum(whole, whole.T)).astype(float)
+        for fit in self.fits * (SWEEPS if len(self.fits) > 1 else 1):
+            fit(products, products)
         products *= np.outer(self.weights, self.weights)
         return products if self.signed.all() else products[np.ix_(self.signed, self.signed)]
 
@@ -220,13 +266,41 @@ class Splitting:
 
     def state(self) -> State:
         vectors = self.layout.unfold([block.subspace.vectors for block in self.blocks])
-        return State(self.layout.whole(self.split), vectors[: self.size])
+        return State(self.layout.whole(self._with_products_times(TRACE / self.trace)), vectors[: self.size])
+
+    def _multipliers(self) -> Singles:
+        """The N that is nearest to the state, in parts."""
+        multipliers: Singles = np.maximum(self.split, self.floors)
+        np.minimum(multipliers, self.ceilings, out=multipliers)
+        if not self.is_fitted:
+            return multipliers
+        whole = self.layout.whole(multipliers)
+        self.fits[0](whole, self.layout.whole(self.split))
+        return self.layout.parts(whole)
+
+    def _with_products_times(self, factor: float) -> Singles:
+        multipliers = self._multipliers()
+        split: Singles = multipliers + (self.split - multipliers) * factor
+        return split
+
+    def _masses(self, values: Singles) -> Singles:
+        """The eigenvalues of X."""
+        shortfalls = self.margin - values
+        slight = (shortfalls + self.headroom) * (SLIGHT_MASS / (SLIGHT_MASS + self.headroom))
+        masses: Singles = np.maximum(shortfalls, slight)[slight > 0]
+        return masses
 
 
-def _water_level(values: Singles) -> float:
-    """The level that the values below it miss by `TRACE` in all."""
+def _water_level(values: Singles, trace: float) -> float:
+    """The level that the values below it miss by `trace` in all."""
     rising = np.sort(values).astype(float)
-    return float(((rising.cumsum() + TRACE) / np.arange(1, len(rising) + 1)).min(initial=np.inf))
+    return float(((rising.cumsum() + trace) / np.arange(1, len(rising) + 1)).min(initial=np.inf))
+
+
+def _padded(matrix: Singles, size: int) -> Singles:
+    padded = np.zeros((size, size), np.float32)
+    padded[: len(matrix), : len(matrix)] = matrix
+    return padded
 
 
 def _regular_inverse(within: Singles) -> Singles:

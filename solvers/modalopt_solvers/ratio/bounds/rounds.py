@@ -1,0 +1,111 @@
+"""The work on one node of the method admm: rounds of `Splitting`, until its N is a proof or the margin says no."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from modalopt_solvers.arrays import Floats
+from modalopt_solvers.clock import Clock
+from modalopt_solvers.ratio.bounds import spectral
+from modalopt_solvers.ratio.bounds.hyperplanes import Subcone
+from modalopt_solvers.ratio.bounds.splitting import Splitting
+from modalopt_solvers.ratio.pencil import Regularisation, eigenvalues_exceed
+from modalopt_solvers.ratio.search import RatioSearch
+
+STEPS_PER_ROUND = 10
+"""An attempt at a proof costs about as much as this many steps."""
+MOST_ROUNDS = 24
+"""A node that is still undecided then has so little margin that its halves are done sooner."""
+FIRST_FIT = 2
+ROUNDS_PER_STEADYING = 4
+ROUNDS_PER_RENEWAL = 8
+"""The remedies for a positive margin that gives no proof. From the first of these rounds on, each step fits N to its
+anchor. The trace shrinks at each multiple of the second. At each of the third, the eigenvectors are found anew."""
+FIRST_VERDICT = 3
+"""The margin swings for this many rounds after a start, or after a change of the trace."""
+LOOKAHEAD = 4
+"""A node is given up if its margin, at its present pace, would still be negative after this many rounds."""
+NOISE = 1e-5
+"""A smaller margin, of either sign, says little in single precision."""
+HEADROOM_CUT = 5
+"""The headroom may be all that makes a margin negative, if it is this many times as large. It is then divided by this."""
+WIDENING = 1.5
+ROUNDS_PER_WIDENING = 2
+"""A gap that is too narrow for a node is multiplied by the first figure, at the latest after so many rounds."""
+
+
+class Target(NamedTuple):
+    """A threshold, and the matrix that a leaf's multipliers must leave definite to prove it."""
+
+    threshold: float
+    regularisation: Regularisation
+    goal: Floats
+
+    @classmethod
+    def of(cls, search: RatioSearch, gap: float) -> "Target":
+        threshold = search.threshold(gap)
+        regularisation = search.pencil.regularised(spectral.REGULARISATION_SHARE * gap)
+        return cls(threshold, regularisation, regularisation.within - search.pencil.between / threshold)
+
+
+class Rounds:
+    """Runs the rounds of all the nodes of a tree, and counts them."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self.count = 0
+
+    def decide(self, node: Subcone, splitting: Splitting, target: Target) -> bool:
+        """Give the node a leaf that proves the target, or return False once there seems to be none."""
+        next_verdict = FIRST_VERDICT
+        for done in range(1, MOST_ROUNDS + 1):
+            before = splitting.margin
+            self._run(splitting, renew=before > 0 and done % ROUNDS_PER_RENEWAL == 0)
+            if _closes(node, splitting, target):
+                return True
+            margin = splitting.margin
+            if margin > 0:
+                if done >= FIRST_FIT:
+                    splitting.fit_each_step()
+                if done % ROUNDS_PER_STEADYING == 0:
+                    splitting.steady()
+                    next_verdict = done + FIRST_VERDICT
+            elif margin + min(done, LOOKAHEAD) * (margin - before) < 0:
+                if splitting.headroom > max(-HEADROOM_CUT * margin, NOISE):
+                    splitting.headroom /= HEADROOM_CUT
+                elif done >= next_verdict:
+                    return False
+        return False
+
+    def widen(self, search: RatioSearch, node: Subcone, splitting: Splitting, gap: float) -> float:
+        """Give the node a leaf for this gap or a wider one, and return that. It is infinite if none would be of use."""
+        while search.threshold(gap) < min(node.bound, search.incumbent.bound):
+            target = Target.of(search, gap)
+            splitting.aim_at(target.threshold)
+            for _ in range(ROUNDS_PER_WIDENING):
+                self._run(splitting)
+                if _closes(node, splitting, target):
+                    return gap
+                if splitting.margin < 0:
+                    break
+            gap = max(gap * WIDENING, gap - splitting.least_eigenvalue())
+        return gap if node.bound < search.incumbent.bound else np.inf
+
+    def _run(self, splitting: Splitting, renew: bool = False) -> None:
+        for step in range(STEPS_PER_ROUND):
+            self.clock.tick()
+            splitting.step(exact=renew and not step)
+        self.count += 1
+        self.clock.note("admm: level %.9g, margin %.1e", splitting.level, splitting.margin)
+
+
+def _closes(node: Subcone, splitting: Splitting, target: Target) -> bool:
+    """The cheap tests come first."""
+    room = NOISE + target.threshold / splitting.level - 1
+    if splitting.margin < -splitting.headroom - room or splitting.least_eigenvalue() < -room:
+        return False
+    products = splitting.products()
+    if not eigenvalues_exceed(target.goal - splitting.scaled.pencil.multiplied(products, node.region), 0):
+        return False
+    node.offer(spectral.leaf_at(target.threshold, products, target.regularisation), target.threshold)
+    return True
