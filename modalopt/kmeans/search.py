@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modalopt.curves.ragged import RaggedRows
-from modalopt.kmeans.space import BLOCK_ENDS, SECONDS_PER_MERGED_BIN, Partition, UnitSpace
+from modalopt.kmeans.space import BLOCK_ENDS, PROOF_ENDS, SECONDS_PER_MERGED_BIN, Partition, UnitSpace
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.clock import OutOfTime, blocks, until
 from modalopt_solvers.convex.flow import assign, size_bounds
@@ -105,11 +105,24 @@ def _finished(
     deadline: float,
     keep: Callable[[Ints], None],
 ) -> Partition:
-    best = Partition.of(space, rough.labels, rough.sweeps)
-    if space.exact or len(best.centres) == 1:
-        return best
-    assert isinstance(space.rows, RaggedRows)
-    finish = _Finish(space, space.rows, deadline)
+    k = int(rough.labels.max()) + 1
+    if space.exact or k == 1:
+        return Partition.of(space, rough.labels, rough.sweeps)
+    labels, points, ends = rough.labels, space.points, BLOCK_ENDS
+    if space.is_read_in_place and sizes is None:
+        # After a descent on a finer projection, there is seldom an exact move left, which would take new barycenters.
+        points, ends = space.projection(PROOF_ENDS), PROOF_ENDS
+        labels = lloyd.kmeans(
+            points,
+            k,
+            weights=space.weights,
+            restarts=0,
+            start=labels,
+            max_sweeps=max_sweeps,
+            deadline=deadline,
+        ).labels
+    best = Partition.of(space, labels, rough.sweeps)
+    finish = _Finish(space, points, ends, deadline)
     with suppress(OutOfTime), until(finish.deadline):
         for _ in range(max_sweeps):
             if time.monotonic() >= finish.deadline:
@@ -138,13 +151,13 @@ def cluster_sizes(
 class _Finish:
     """Exact moves, among the few units that the projection leaves in doubt."""
 
-    def __init__(self, space: UnitSpace, rows: RaggedRows, deadline: float) -> None:
-        self.rows = rows
-        self.points = space.points
+    def __init__(self, space: UnitSpace, points: Floats, ends: Floats, deadline: float) -> None:
+        assert isinstance(space.rows, RaggedRows)
+        self.rows, self.points, self.ends = space.rows, points, ends
         self.masses, self.is_weighted = space.masses, space.weights is not None
         self.root = space.metric.root
         self.deadline = deadline
-        self.origin = rows.take(np.array([space.typical]))
+        self.origin = self.rows.take(np.array([space.typical]))
 
     @cached_property
     def residuals(self) -> Floats:
@@ -226,7 +239,7 @@ class _Finish:
         With r the part that the projection misses, d^2(x, c) - d^2(x, o) is its projected value plus
         |r_c - r_o|^2 - 2 <r_x - r_o, r_c - r_o>, and the last term is bounded by norms.
         """
-        projected = centres.projection(self.origin, BLOCK_ENDS, self.root)
+        projected = centres.projection(self.origin, self.ends, self.root)
         # These are |r_c - r_o| and a bound on |r_x - r_o|, for each unit x and its own centre o.
         between = _missed(centres.distances(None, self.root), squared_distances(projected, projected))
         reaches = self.residuals + self._residuals(centres, projected)[labels]

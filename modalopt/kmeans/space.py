@@ -103,9 +103,13 @@ class UnitSpace:
             return _without_zero_columns(self.rows.points(self.metric.root))
         if self.exact:
             return _embedding(self.squared_distances())
+        return self.projection(BLOCK_ENDS)
+
+    def projection(self, ends: Floats) -> Floats:
+        """Of ragged units less the `typical` one, on lines between these levels."""
         from modalopt.kmeans import ragged  # It loads the compiler.
 
-        return ragged.points(self.table.columns, self.typical, BLOCK_ENDS, self.metric.root)
+        return ragged.points(self.table.columns, self.typical, ends, self.metric.root)
 
     @cached_property
     def typical(self) -> int:

@@ -23,7 +23,10 @@ def test_small_tables_embed_exactly(kind):
 
 
 @pytest.mark.parametrize("metric", ["wasserstein", "mahalanobis"])
-def test_the_finish_leaves_no_improving_move(large, metric):
+@pytest.mark.parametrize("in_place", [False, True])
+def test_the_finish_leaves_no_improving_move(large, metric, in_place, monkeypatch):
+    if in_place:
+        monkeypatch.setattr("modalopt.kmeans.space.PLAIN_UNITS", 1)
     space = UnitSpace(large, metric)
     squares, found = space.squared_distances(), search(space, 12, restarts=1)
     assert not space.exact
