@@ -9,15 +9,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
 from modalopt_solvers.arrays import Floats, Ints
-from modalopt_solvers.background import waited_for
 from modalopt_solvers.checker.arithmetic import shifted_cholesky
 from modalopt_solvers.clock import Clock
-from modalopt_solvers.program.ascent import Ascent, stoppable_eigh
+from modalopt_solvers.program.ascent import Ascent
 from modalopt_solvers.program.cuts import Multipliers, Ranges, broken_triangles
+from modalopt_solvers.program.projections import Moments, Triangles
 from modalopt_solvers.program.relaxation import Round
 
 STAGES = (5, 10, 10, 10, 15)
@@ -28,18 +27,16 @@ PENALTY = 6.0
 TRIANGLE_PENALTY = 24.0
 """Without triangles and with them, where the most negative eigenvalue of M is -1."""
 BALANCE = 0.85
-DAMPING = 0.35
+DAMPING = 0.5
 """After a stage, the penalty is multiplied by (`BALANCE` times the multipliers' movement over the products') to this
 power. Otherwise one side can creep along an edge for hundreds of iterations while the other waits."""
 MOST_CHANGE = 2.0
 MOST_DRIFT = 100.0
 """The factors by which the penalty may change in one stage, and in all."""
+FIRST_SHARE = 0.5
+"""Of each cross term, the first multipliers take this share. On a sparse form that saves a quarter of the work."""
 OVERSHOOT = 1.8
 """Over-relaxation, which converges below 2."""
-TRIANGLE_STEPS = 2
-"""The projection on the triangles is only approached, from where the last iteration left it."""
-TRIANGLE_STEP = 1.5
-"""Projected gradient steps converge below 2."""
 TRIANGLES_PER_COORDINATE = 3
 """How many a stage adds at most. More only make the iterations dearer."""
 LEAST_WEIGHT = 0.1
@@ -49,18 +46,17 @@ LEAST_COST = 1e-9
 """This share of M's size stands in for its most negative eigenvalue if it has none."""
 LEAST_VIOLATION = 1e-5
 """As a share of the largest product."""
-AT_AN_END = 1e-2
+AT_AN_END = 1e-3
 """A range is left out of new triangles if its mean is this much nearer to an end than some other range's is."""
 SETTLED = 1e-11
 """An iteration that moves the products by less than this has converged."""
 POINTED = 1e-6
 """Below this least eigenvalue of H'H, the cone is taken to hold a line, and the method does not apply."""
-DENSE = 0.1
-FEW_COORDINATES = 64
-"""Normals with more than this share of entries, or no more coordinates than this, are held as a dense matrix."""
-SPARE_EIGENVALUES = 2
-FEW_EIGENVALUES = 1 / 8
-"""Only as many eigenvalues as the last rank and these spare ones are computed, if they are below this share of all."""
+SINGLE_NOISE = 30 * float(np.finfo(np.float32).eps)
+"""Single precision takes half the time. It serves while an iteration moves the products by more than this share of
+the matrix that it decomposes."""
+FIRST_MOVEMENT = 1e-4
+"""The first stage is taken to end with a movement of about this."""
 
 
 class State(NamedTuple):
@@ -113,60 +109,79 @@ class Admm:
         if ranges.have_triangles:
             weights[ranges.normals] = ranges.weights
         self.start = start._replace(weights=weights, split=np.pad(start.split, more))
-        rows = normals * weights[:, None]
-        root = np.linalg.cholesky(rows.T @ rows)
+        self.rows = normals * weights[:, None]
+        root = np.linalg.cholesky(self.rows.T @ self.rows)
         self.basis = solve_triangular(root, np.eye(len(root)), lower=True).T
-        self.whitened = rows @ self.basis
-        is_dense = len(root) <= FEW_COORDINATES or np.count_nonzero(rows) > DENSE * rows.size
+        self.moments = Moments(self.rows, self.basis, np.float32)
         self.products: Floats | None = None
-        """Those that the last stage ended with."""
-        self.rank = len(root)
+        self.movement = FIRST_MOVEMENT
+        """The products that the last stage ended with, and how far its last iteration moved them."""
         self.is_short_of_time = False
-        self.columns = None if is_dense else sparse.csr_array(rows.T)
 
     def round(self, matrix: Floats) -> Round | None:
         """Iterate for a while, and renew the triangles now and then."""
         self.clock.tick()
         cost = self.basis.T @ matrix @ self.basis
         has_triangles = self.ranges.have_triangles
-        size = max(-np.linalg.eigvalsh(cost)[0], LEAST_COST * np.abs(cost).max())
+        values = np.linalg.eigvalsh(cost)
+        size = max(-values[0], LEAST_COST * np.abs(cost).max())
         usual = size * (TRIANGLE_PENALTY if has_triangles else PENALTY)
         if not self.start.penalty:
-            self.start = self.start._replace(penalty=usual)
+            split = self.start.split - self._first_multipliers(matrix) / usual
+            self.start = self.start._replace(split=split, penalty=usual)
         stages = STAGES if has_triangles else (sum(STAGES),)
         added = 0
         for count, iterations in enumerate(stages, 1):
             before = self.start.split, self.products
-            multipliers, factor, movement = self._stage(cost, iterations)
+            noise = SINGLE_NOISE * max(np.abs(values).max() / self.start.penalty, 1)
+            if self.moments.precision is np.float32 and not self.movement > noise:
+                self.moments = Moments(self.rows, self.basis, np.float64)
+            multipliers, factor = self._stage(cost, iterations)
             is_hopeful = np.sum(cost @ factor * factor) > 0
             if count < len(stages) and is_hopeful and self.closes(multipliers):
                 break
             if has_triangles:
                 self._balance(*before, usual)
-                added += self._renew_triangles(self.whitened @ factor)
+                added += self._renew_triangles(self.moments.whitened @ factor)
             if self.is_short_of_time:
                 break
         remainder = self.basis.T @ (matrix - multipliers.form(self.normals, self.ranges)) @ self.basis
         surplus = float(np.linalg.eigvalsh(remainder)[0])
         factor = self.basis @ factor
-        return Round(multipliers, surplus, factor @ factor.T, added, not added and movement < SETTLED)
+        return Round(multipliers, surplus, factor @ factor.T, added, not added and self.movement < SETTLED)
 
-    def _stage(self, cost: Floats, iterations: int) -> tuple[Multipliers, Floats, float]:
-        """The multipliers, the factor of the moments, and how far the last iteration moved the products."""
+    def _first_multipliers(self, matrix: Floats) -> Floats:
+        """Products that vanish at the solution's nearest corner, and take a part of each of M's cross terms."""
+        multipliers = np.zeros_like(self.start.split)
+        if not self.ranges.have_triangles:
+            return multipliers
+        sides, coordinates = self.ranges.normals, self.ranges.coordinates
+        near, far = np.take_along_axis(sides, self.start.split.diagonal()[sides].argsort(axis=1), axis=1).T
+        slopes = self.rows[near, coordinates]
+        terms = FIRST_SHARE * matrix[np.ix_(coordinates, coordinates)] / np.outer(slopes, slopes)
+        np.fill_diagonal(terms, 0)
+        multipliers[np.ix_(near, near)] = np.maximum(terms, 0)
+        multipliers[np.ix_(near, far)] = multipliers[np.ix_(far, near)] = np.maximum(-terms, 0) / 2
+        return multipliers
+
+    def _stage(self, cost: Floats, iterations: int) -> tuple[Multipliers, Floats]:
+        """The multipliers that these iterations end with, and the factor of the moments."""
         weights, split, triangles, of_triangles, penalty = self.start
-        cuts = _Triangles(triangles, self.ranges, len(split))
-        split, cost = split.copy(), cost / penalty
+        cuts = Triangles(triangles, self.ranges, len(split))
+        moments = self.moments
+        split, cost = split.astype(moments.precision), (cost / penalty).astype(moments.precision)
         began = self.clock.elapsed
         for done in range(iterations):
             products, of_triangles = cuts.project(split, of_triangles)
-            factor = self._nearest_moments(2 * products - split, cost)
-            image = self.whitened @ factor
+            factor = moments.nearest(2 * products - split, cost)
+            image = moments.whitened @ factor
             step = image @ image.T - products
             split += OVERSHOOT * step
             seconds_each = (self.clock.elapsed - began) / (done + 1)
             self.is_short_of_time = self.clock.left <= RESERVED_ITERATIONS * seconds_each
             if self.is_short_of_time:
                 break
+        split, self.movement = split.astype(float), float(np.abs(step).max())
         self.products, of_triangles = cuts.project(split, of_triangles)
 
         scales = penalty * np.outer(weights, weights)
@@ -176,23 +191,7 @@ class Admm:
         triangles, of_triangles = triangles[used], of_triangles[used]
         self.start = State(weights, split, triangles, of_triangles, penalty)
         multipliers = Multipliers((of_products + of_products.T) / 2, triangles, 2 * penalty * of_triangles)
-        return multipliers, factor, float(np.abs(step).max())
-
-    def _nearest_moments(self, products: Floats, cost: Floats) -> Floats:
-        """F in the `basis`, for which FF' is the Y of trace 1 whose products are nearest to these, at this cost."""
-        if self.columns is None:
-            target = self.whitened.T @ products @ self.whitened
-        else:
-            target = self.basis.T @ (self.columns @ (self.columns @ products).T) @ self.basis
-        target -= cost
-        for count in (self.rank + SPARE_EIGENVALUES, len(target)):
-            values, vectors = _leading(target, count)
-            shifts = (values.cumsum() - 1) / np.arange(1, len(values) + 1)
-            rank = self.rank = int(np.count_nonzero(values > shifts))
-            if rank < len(values) or len(values) == len(target):
-                break
-        factor: Floats = vectors[:, :rank] * np.sqrt(values[:rank] - shifts[rank - 1])
-        return factor
+        return multipliers, factor.astype(float)
 
     def _balance(self, old_split: Floats, old_products: Floats | None, usual: float) -> None:
         """Change the penalty, so that the products and their multipliers move about as far as each other."""
@@ -227,54 +226,3 @@ class Admm:
         of_triangles = np.append(start.of_triangles, np.zeros(len(more)))
         self.start = start._replace(triangles=np.vstack([start.triangles, more]), of_triangles=of_triangles)
         return len(more)
-
-
-def _leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
-    """At least this many of the highest eigenvalues, in falling order, and their vectors."""
-    size = len(matrix)
-    if count <= FEW_EIGENVALUES * size:
-        values, vectors, found, _, failed = waited_for(
-            lambda: lapack.dsyevr(matrix, range="I", il=size - count + 1, iu=size), size**3
-        )
-        if found == count and not failed:
-            return values[count - 1 :: -1], vectors[:, count - 1 :: -1]
-    values, vectors = stoppable_eigh(matrix)
-    return values[::-1], vectors[:, ::-1]
-
-
-class _Triangles:
-    """Triangle inequalities, each on three entries of the symmetric matrix of products."""
-
-    SIGNS = np.array([1.0, 1.0, -1.0])
-
-    def __init__(self, triangles: Ints, ranges: Ranges, normals: int) -> None:
-        sides = ranges.normals.ravel()
-        a, c, d = triangles.T
-        first, second = sides[np.column_stack([a, a ^ 1, c])], sides[np.column_stack([c, d, d])]
-        low, high = np.minimum(first, second), np.maximum(first, second)
-        self.entries, places = np.unique(low * normals + high, return_inverse=True)
-        self.mirrored = self.entries % normals * normals + self.entries // normals
-        self.places = places.reshape(-1, 3)
-        # With these lengths of step, all the triangles can move at once.
-        self.steps = TRIANGLE_STEP / np.bincount(self.places.ravel())[self.places].sum(axis=1)
-
-    def project(self, split: Floats, multipliers: Floats) -> tuple[Floats, Floats]:
-        """Nearly the nearest products that are at least 0 and satisfy the triangles, with better multipliers."""
-        if len(multipliers):
-            given = split.ravel()[self.entries]
-            for _ in range(TRIANGLE_STEPS):
-                values = np.maximum(given + self._pull(multipliers), 0)
-                multipliers = np.maximum(multipliers - self.steps * (values[self.places] @ self.SIGNS), 0)
-        return np.maximum(self.shifted(split, multipliers), 0), multipliers
-
-    def shifted(self, split: Floats, multipliers: Floats) -> Floats:
-        if not len(multipliers):
-            return split
-        shifted, pull = split.ravel().copy(), self._pull(multipliers)
-        shifted[self.entries] += pull
-        shifted[self.mirrored] += pull
-        return shifted.reshape(split.shape)
-
-    def _pull(self, multipliers: Floats) -> Floats:
-        pulls = (multipliers[:, None] * self.SIGNS).ravel()
-        return np.asarray(np.bincount(self.places.ravel(), pulls, len(self.entries)), float)

@@ -36,6 +36,9 @@ MOST_EXACT = 250
 """Flat rays need whole matrices in fractions, which is too slow for more coordinates."""
 EXACT_SECONDS = 8e-7
 """Times the size cubed, a rough figure for the exact eliminations of a proof with flat rays. They cannot be stopped."""
+MOST_FOR_DRAWS = 150
+"""With more coordinates, a climb from a random draw takes longer than a round of the relaxation. Only the moments'
+mean is then climbed, and only if they pass the threshold."""
 TOUCHING = 1e-7
 """A relaxation whose surplus is within this share of M's size of 0 has met a flat ray."""
 
@@ -115,12 +118,16 @@ class Goal:
     def search_from(self, moments: Floats) -> bool:
         """Search locally from points that the moments suggest, and say whether the goal has changed."""
         search, reduced, random = self.search, self.reduced, self.run.random
+        is_promising = self.vacant or bool(np.sum(self.matrix(self.threshold) * moments) < 0)
         if search.can_sweep and not self.vacant:
             starts = draws(moments, reduced, random, sweeps.STARTS)
-            # A sweep is too rough to tell two nearly equal maxima apart, so the mean is climbed too.
-            return search.sweep(starts) or search.climb(starts[0])
+            # A sweep is too rough to tell two nearly equal maxima apart, so a promising mean is climbed too.
+            return search.sweep(starts) or (is_promising and search.climb(starts[0]))
+        starts = draws(moments, reduced, random)
+        if reduced.size > MOST_FOR_DRAWS and not (self.vacant or self.room is None):
+            starts = starts[: int(is_promising)]
         improved = False
-        for start in draws(moments, reduced, random):
+        for start in starts:
             improved |= search.climb(start)
             if self.is_moot:
                 return True

@@ -5,6 +5,7 @@ from itertools import combinations, product
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 from modalopt_solvers.checker import check
 from modalopt_solvers.checker.program.cases import cases
@@ -193,6 +194,39 @@ def test_sharpe_with_negative_means_is_best_at_a_vertex(size):
     best = max(means[held].sum() / np.sqrt(covariance[np.ix_(held, held)].sum()) for held in vertices)
     risk = form(np.pad(covariance, (0, 1)))
     proved(program(affine(*means, 0), risk, box(size, 0, 0.25), budget(size), root=True), best)
+
+
+def highest_by_faces(matrix, low, high):
+    """The maximum of (x, 1)'M(x, 1) on a box, from the stationary point of every face."""
+    size, best = len(matrix) - 1, -np.inf
+    for places in product([low, high, np.nan], repeat=size):
+        y = np.array([*places, 1])
+        free = np.isnan(y)
+        y[free] = np.linalg.solve(matrix[np.ix_(free, free)], -matrix[np.ix_(free, ~free)] @ y[~free])
+        if (low <= y[:-1]).all() and (y[:-1] <= high).all():
+            best = max(best, y @ matrix @ y)
+    return best
+
+
+def separable(seed, blocks, concavity, low, high):
+    """A program whose blocks of five variables share no term, and its maximum."""
+    rng = np.random.default_rng(seed)
+    parts = [part + part.T - concavity * np.eye(6) for part in rng.normal(size=(blocks, 6, 6))]
+    matrix = block_diag(*(part[:5, :5] for part in parts), sum(part[5, 5] for part in parts))
+    matrix[-1, :-1] = matrix[:-1, -1] = np.concatenate([part[5, :5] for part in parts])
+    optimum = sum(highest_by_faces(part, low, high) for part in parts)
+    return program(form(matrix), rows=box(5 * blocks, low, high)), optimum
+
+
+@pytest.mark.parametrize(("blocks", "concavity", "low", "high"), [(5, 0, 0, 1), (6, 3, -2, 1), (14, 1, 1, 3)])
+def test_a_sparse_box_has_the_maximum_of_its_blocks(blocks, concavity, low, high):
+    proved(*separable(blocks, blocks, concavity, low, high))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_maximum_of_a_box_is_found_before_any_relaxation(seed):
+    problem, optimum = separable(seed, 4, 1, -1, 2)
+    assert solve(problem, method="faces").value == pytest.approx(optimum, rel=1e-9)
 
 
 def test_a_box_too_large_for_an_interior_point_method():
