@@ -5,6 +5,10 @@ No strategy depends on that term. What is left is linear in the score x, and so 
     |x - g|^2 - |x - h|^2 = |g|^2 - |h|^2 - 2 <x, g - h>.
 
 So no score is ever put together, and two barycenters need only one pass over the cells.
+
+A barycenter of many cells has too many pieces for the processor's cache, but it is smooth. Let s be what its
+projection on some thousands of lines leaves, and r what that of x leaves. The projection in its place moves <x, g> by
+<r, s>. Since cells never fall, |r| is at most half their range times the root of the longest line's length.
 """
 
 from collections.abc import Sequence
@@ -13,7 +17,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from modalopt.curves.antiderivatives import long_products
-from modalopt.curves.pieces import START, VALUE
+from modalopt.curves.pieces import END, SLOPE, START, VALUE, allocate
 from modalopt.curves.ragged import RaggedRows
 from modalopt.curves.sums import combinations
 from modalopt.data.column import Column
@@ -30,16 +34,22 @@ if TYPE_CHECKING:
 ROUNDING = 1e-12
 """This share of a squared size is above the rounding in the products, and above what the rule takes for a tie."""
 LARGEST_ERROR = 1e-6
-"""Where the bound on the rounding in a unit's margins passes this, its probabilities come from its own scores."""
+"""Where the bound on the error in a unit's margins passes this, its probabilities come from its own scores."""
 BLOCK_VALUES = 2**24
 """The units are taken in blocks of about this many distances, which is 128 MiB. Each block reads every barycenter."""
+ENDS = np.linspace(0, 1, 2**13 + 1)[1:] ** 2 / 2
+"""The levels at which the lines of each half end."""
+LONG = 8
+"""Barycenters are projected if they have this many times as many pieces as there are lines."""
+SMOOTHING_ERROR = 1e-7
+"""The projections are used if they provably move no distance by more than this."""
 _ZERO = Column.of_points(np.zeros(1))
 
 
 def posterior(
     table: ModalTable, functions: Sequence["Function"], centre: Floats, rule: Rule
 ) -> tuple[Ints, Floats]:
-    """Each unit's position among the classes, and its log probabilities. Where rounding matters, the first is -1."""
+    """Each unit's position among the classes, and its log probabilities. Where the error matters, the first is -1."""
     rows = RaggedRows.of(table.columns)
     per_unit = sum(len(function.barycenters) + 1 for function in functions)
     winners, logs = np.empty(len(rows), np.int64), np.empty((len(rows), rule.class_count))
@@ -56,21 +66,38 @@ def posterior(
 
 
 def _margins(rows: RaggedRows, function: "Function", centre: Floats) -> tuple[Distances, Floats]:
-    """The squared distances less the least of each unit, and for each unit a bound on their rounding."""
+    """The squared distances less the least of each unit, and for each unit a bound on their error."""
     barycenters = RaggedRows.of([function.barycenters])
     norms = barycenters.gaps(RaggedRows.of([_ZERO]), diagonal=True)[:, 0]
+    extremes = rows.pieces[rows.spans[..., START], VALUE] + (rows.base - centre)[..., None]
+    factors = function.a + function.b
+    errors = ROUNDING * (np.abs(extremes).max(axis=2) @ factors + np.sqrt(norms.max())) ** 2
+    if barycenters.sizes.mean() > LONG * 2 * len(ENDS):
+        smooth = _projected(barycenters)
+        rests = np.sqrt(barycenters.squares(smooth, np.arange(len(smooth)), np.ones(1)))
+        moved = np.ptp(extremes, axis=2) @ factors * np.sqrt(np.diff(ENDS, prepend=0).max()) * rests.max()
+        if moved.max() * function.importance <= SMOOTHING_ERROR:
+            barycenters, errors = smooth, errors + moved
+
     squares = np.zeros((len(barycenters), len(rows)))
     for group in range(1, len(barycenters)):
         checkpoint()
         products = _products(rows, function, centre, _less_first(barycenters, group))
         squares[group] = norms[group] - norms[0] - 2 * products
     squares -= squares.min(axis=0)
+    return Distances(function.groups, squares * function.importance), errors * function.importance
 
-    extremes = rows.pieces[rows.spans[..., START], VALUE] + (rows.base - centre)[..., None]
-    sizes = np.abs(extremes).max(axis=2) @ (function.a + function.b) + np.sqrt(norms.max())
-    return Distances(
-        function.groups, squares * function.importance
-    ), ROUNDING * sizes**2 * function.importance
+
+def _projected(barycenters: RaggedRows) -> RaggedRows:
+    """On the lines between the `ENDS`."""
+    count, lengths = len(barycenters), np.diff(ENDS, prepend=0)
+    coordinates = barycenters.projection(RaggedRows.of([_ZERO]), ENDS, np.ones(1)).reshape(2 * count, -1, 2)
+    means, rises = coordinates[..., 0] / np.sqrt(lengths), coordinates[..., 1] * np.sqrt(12 / lengths)
+    pieces, spans = allocate(np.full((count, 1, 2), len(ENDS)))
+    pieces[:, END] = np.tile(ENDS, 2 * count)
+    pieces[:, VALUE] = (means - rises / 2).ravel()
+    pieces[:, SLOPE] = (rises / lengths).ravel()
+    return RaggedRows(pieces, spans, np.zeros((count, 1)))
 
 
 def _less_first(barycenters: RaggedRows, group: int) -> list[Floats]:

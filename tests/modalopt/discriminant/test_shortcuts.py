@@ -10,6 +10,7 @@ from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import modalopt as mo
+from modalopt.curves.rows import ragged_rows
 from modalopt.data.column import Column
 from modalopt.discriminant import margins, screen
 from modalopt.discriminant.climbing import LocalSearch
@@ -117,6 +118,21 @@ def test_margins_give_the_exact_probabilities(strategy, priors, offset, ragged, 
     assert np.mean(margins.posterior(table, model.functions, model.centre, model._rule)[0] >= 0) > 0.99
     in_parts = np.vstack([model.predict_log_proba(part) for part in (table[:500], table[500:])])
     np.testing.assert_allclose(model.predict_log_proba(table), in_parts, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("lines", [8, 512])
+def test_projected_barycenters_stay_within_their_bound(lines, monkeypatch):
+    table, labels = histograms(1000, ragged=True, offset=1e6)
+    model = mo.WassersteinDiscriminant("single").fit(table, labels).model_
+    arguments = ragged_rows(table.columns), model.functions[0], model.centre
+    exact, rounding = margins._margins(*arguments)
+    monkeypatch.setattr(margins, "ENDS", np.linspace(0, 1, lines + 1)[1:] ** 2 / 2)
+    monkeypatch.setattr(margins, "LONG", 0)
+    assert np.array_equal(margins._margins(*arguments)[1], rounding)  # So few lines are not accurate enough.
+    monkeypatch.setattr(margins, "SMOOTHING_ERROR", np.inf)
+    found, errors = margins._margins(*arguments)
+    differences = np.abs(found.squares - exact.squares)
+    assert np.all(differences <= 2 * errors) and 0 < differences.max() < 1 / lines**2
 
 
 @pytest.mark.parametrize("kind", ["tied", "perfect"])
