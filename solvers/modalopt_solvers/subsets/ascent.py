@@ -89,6 +89,7 @@ class Ascent:
         ) / 2
         gains = np.where(slopes != 0, lead + np.sqrt(lead**2 + slopes**2 / lengths), 0)
         promise = values + sum(gains[:, screen.fixed + k :: screen.width] for k in range(screen.width))
+        promise[~np.isfinite(promise)] = 0
         np.put_along_axis(promise, points.sets, -np.inf, 1)
 
         parents, added = _distinct_best(promise, points.sets, count)
@@ -144,7 +145,7 @@ def set_blocks(screen: Screen, sets: Ints, repeats: int = 1) -> Iterator[slice]:
 def _whitened(between: Floats, within: Floats, free: Bools) -> tuple[Floats, Floats]:
     """T B T' and T, where T W T' = I on the `free` coordinates. The others get the lowest eigenvalues."""
     are_free = free[:, :, None] & free[:, None, :]
-    whitening = np.linalg.inv(np.linalg.cholesky(np.where(are_free, within, np.eye(free.shape[1]))))
+    whitening: Array = np.linalg.inv(np.linalg.cholesky(np.where(are_free, within, np.eye(free.shape[1]))))
     whitened = whitening @ (between * are_free) @ whitening.mT
     diagonal = diagonals(whitened)
     diagonal += ~free * (diagonal.min(axis=1, keepdims=True) - 1)

@@ -131,4 +131,4 @@ def _by_elimination(matrices: Floats, may_fall: Bools) -> tuple[Bools, Floats]:
         products[:, place, later] = may_fall[:, place, later] * np.maximum(rest[:, place, later], 0)
         row = rest[:, place, later] - products[:, place, later]
         rest[:, later, later] -= row[:, :, None] * (row / pivots[:, place, None])[:, None]
-    return (pivots > 0).all(axis=1), products
+    return pivots.min(axis=1) > 0, products

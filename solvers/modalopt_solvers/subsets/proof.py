@@ -43,11 +43,6 @@ class Node:
     def __iter__(self) -> Iterator["Node"]:
         return parents_first(self)
 
-    def close(self, step: Step, level: float, multipliers: Multipliers, exceptions: list[Members]) -> None:
-        """The step comes last, so that Ctrl-C cannot leave it without its proof."""
-        self.level, self.multipliers, self.exceptions = level, multipliers, exceptions
-        self.step, self.children = step, ()
-
     @property
     def has_level(self) -> bool:
         return self.step in (Step.EACH, Step.TOGETHER)

@@ -32,6 +32,10 @@ class RegressionSearch(SubsetSearch):
     def is_constrained(self) -> bool:
         return self.problem.has_constraints
 
+    @property
+    def most_unscreened(self) -> int:
+        return MOST_UNSCREENED_FITS if self.is_constrained else super().most_unscreened
+
     def estimate(self, members: Members) -> Estimate:
         """In doubt, the value is too low."""
         screen, sets = self.screen, np.array([members])
@@ -65,10 +69,6 @@ class RegressionSearch(SubsetSearch):
 class RegressionTree(tree.Tree):
     search: RegressionSearch
     first_steps = STEPS_ON_A_SUBSET  # They are in closed form, and hold however small the misfit is.
-
-    @property
-    def most_unscreened(self) -> int:
-        return MOST_UNSCREENED_FITS if self.search.is_constrained else super().most_unscreened
 
     def start(self) -> None:
         search, branch = self.search, self.root.branch

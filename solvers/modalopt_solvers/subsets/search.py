@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
-from modalopt_solvers.checker.subsets.screen import Screen
+from modalopt_solvers.checker.subsets.branches import Step
+from modalopt_solvers.checker.subsets.screen import Multipliers, Screen
 from modalopt_solvers.checker.tree import Rejected
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.forms.subsets import UNCOUNTED, Members, Subsets
@@ -17,7 +18,7 @@ from modalopt_solvers.options import DEFAULTS
 from modalopt_solvers.subsets.ascent import Ascent, set_blocks
 from modalopt_solvers.subsets.multipliers import are_definite, find_multipliers
 from modalopt_solvers.subsets.parts import Part, SolvePart
-from modalopt_solvers.subsets.proof import Proved
+from modalopt_solvers.subsets.proof import Node, Proved
 from modalopt_solvers.tolerances import GAP_USED, SMALLEST_GAP
 
 PENALTY = 1000
@@ -26,6 +27,8 @@ STEPS_ON_A_SUBSET = 12
 """The most steps to seek multipliers for. A subset that needs more is solved."""
 STEPS_ON_A_CANDIDATE = 4
 """The same for a candidate of the greedy search, whose level may soon be out of date."""
+MOST_UNSCREENED = 32
+"""If the screen leaves more of one batch of exceptions, it is too weak here, and their node is split."""
 CLIMBING_STEPS = 3
 """So many faces are tried for the estimate of a subset."""
 EIGENVALUE_ROOM = 1e-3
@@ -68,6 +71,10 @@ class SubsetSearch:
         return bool(len(ratio.A) or len(ratio.G) or (region is not None and len(region.constants)))
 
     @property
+    def most_unscreened(self) -> int:
+        return MOST_UNSCREENED
+
+    @property
     def level(self) -> float:
         """The bound that closes a node."""
         incumbent = self.incumbent
@@ -103,6 +110,14 @@ class SubsetSearch:
         usual = {"method": "auto", "solver": None, "options": DEFAULTS}
         with self.clock.phase("bound"):
             return self._kept(members, {**self._keywords, **usual, "gap": gap}, seconds)
+
+    def close(
+        self, node: Node, step: Step, level: float, multipliers: Multipliers, exceptions: list[Members]
+    ) -> None:
+        """Make a node a leaf with a level. The step comes last, so that Ctrl-C cannot leave it without its proof."""
+        self.stored_numbers += sum(own.size for own in multipliers if own is not None)
+        node.level, node.multipliers, node.exceptions = level, multipliers, exceptions
+        node.step = step
 
     def value_of(self, part: Part) -> float:
         return self.problem.sign * part.result.value

@@ -6,15 +6,14 @@ from itertools import count
 
 import numpy as np
 
-from modalopt_solvers.arrays import Ints
 from modalopt_solvers.checker.subsets.branches import Branch, Step
 from modalopt_solvers.checker.subsets.claim import MOST_ENUMERATED
 from modalopt_solvers.checker.subsets.screen import Multipliers
 from modalopt_solvers.forms.subsets import Members
 from modalopt_solvers.subsets import greedy, perspective
-from modalopt_solvers.subsets.multipliers import SPARE
+from modalopt_solvers.subsets.exceptions import enumerated, settle
 from modalopt_solvers.subsets.proof import Node
-from modalopt_solvers.subsets.search import STEPS_ON_A_SUBSET, SubsetSearch
+from modalopt_solvers.subsets.search import SubsetSearch
 
 SUBSETS_PER_SOLVE = 40_000
 SUBSETS_PER_CUBE = 0.15
@@ -24,23 +23,14 @@ LARGEST_SMALL = 6
 """A subset of fewer variables takes about the same time whatever their number."""
 SOLVES_PER_SPLIT = 4
 """A node is not split if it can be enumerated in the time of this many attempts."""
-EXCEPTION_ENTRIES = 36_000
-SUBSETS_PER_EXCEPTION = 2000
-"""An enumeration is given up once the matrices of its exceptions have the first number of entries, with one more
-matrix for so many subsets, since each needs multipliers of its own."""
 MOST_PATIENCE = 8
-"""A split may not thin them out, so the nodes below then get twice the entries, up to this factor."""
+"""A split may not thin out the exceptions, so it doubles the number that is allowed, up to this factor."""
 SUBSETS_AT_THE_ROOT = 3_000_000
 """So few are settled within hundredths of a second, with no first bound."""
 SUBSETS_PER_GUESS = 200_000
 """With more, a thorough guess is worth its time."""
-EXCEPTIONS_AT_ONCE = 1024
-EXCEPTIONS_ESTIMATED = 48
-"""Where there are too many, a sample of this size is searched for a better subset."""
-QUICK_STEPS = 2
-"""The exceptions that get no multipliers in so many steps may hold a better subset."""
-MOST_UNSCREENED = 32
-"""If the screen leaves more of one batch, it is too weak here, and the node is split rather than enumerated."""
+LARGEST_GUESSED = 12
+"""With more variables in a subset, a guess takes longer than the first bound, which may make it needless."""
 LARGEST_MULTIPLIED = 600
 """With more coordinates, a branch's multipliers would take too much time and room."""
 LOOSE_GAP = 1e6
@@ -88,36 +78,37 @@ class Tree:
     def is_too_large(self) -> bool:
         return self.search.stored_numbers > MOST_NUMBERS
 
-    @property
-    def most_unscreened(self) -> int:
-        return MOST_UNSCREENED
-
     def start(self) -> None:
         """Find the first solutions. A long search first gets a bound, from the problem on all the variables."""
         search, root = self.search, self.root
         if root.branch.size == 1:
             return
-        if effort(root.branch) <= SUBSETS_AT_THE_ROOT and not search.is_constrained:
-            greedy.guess(search, is_thorough=effort(root.branch) > SUBSETS_PER_GUESS)
+        subsets = effort(root.branch)
+        if (
+            subsets <= SUBSETS_AT_THE_ROOT
+            and root.branch.room <= LARGEST_GUESSED
+            and not search.is_constrained
+        ):
+            greedy.guess(search, is_thorough=subsets > SUBSETS_PER_GUESS)
             return
         value = self._relax(root, LOOSE_GAP, self.clock.left)
         assert root.influence is not None
         search.solve(greedy.leading(search, root.influence))
         search.bound_by_eigenvalue(root.branch.members)
         self._bound_root()
-        is_in_doubt = effort(root.branch) > SUBSETS_IN_DOUBT
         if -np.inf < value < search.level:  # The best of all may have few enough variables.
             self._bound_root(self.clock.gap)
-        elif is_in_doubt:
+        elif subsets > SUBSETS_IN_DOUBT:
             self._bound_root(ROOT_GAP)
-        if not search.incumbent.closed and not search.is_constrained:
+        if search.incumbent.closed:
+            return
+
+        if not search.is_constrained:
             greedy.guess(search, is_thorough=True)
-        if not search.incumbent.closed and (
-            search.is_constrained or effort(root.branch) > SUBSETS_OUT_OF_REACH
-        ):
+        if search.is_constrained or subsets > SUBSETS_OUT_OF_REACH:
             greedy.forward(search)
             greedy.exchange(search)
-        if not search.incumbent.closed and is_in_doubt and search.incumbent.solution is not None:
+        if subsets > SUBSETS_IN_DOUBT and np.isfinite(search.level) and not search.incumbent.closed:
             self._find_ceiling()
 
     def grow(self) -> None:
@@ -128,6 +119,7 @@ class Tree:
                 if self.clock.nodes:
                     self.clock.tick()
                 if not self.clock.take_nodes():
+                    self._secure_root()
                     return
                 self._work_on(node)
             heapq.heappop(self._waiting)
@@ -160,6 +152,13 @@ class Tree:
         self._push(self.root)
         self._offer_bound()
 
+    def _secure_root(self) -> None:
+        """Give a first bound to a search that seemed too short to need one."""
+        root = self.root
+        if root.step == Step.OPEN:
+            self.search.bound_by_eigenvalue(root.branch.members)
+            self._rest_on(root, root.branch.members)
+
     def _find_ceiling(self) -> None:
         """Seek the lowest level at which one matrix closes the root."""
         incumbent, state = self.search.incumbent, None
@@ -168,9 +167,10 @@ class Tree:
         for _ in range(ROOT_TRIALS if self._may_attempt(self.root.branch) else 0):
             self.clock.tick()
             level = (low + high) / 2
-            state = self._attempt(self._ceiling, level, state).state
-            if self._ceiling.level == level:
-                high = level
+            trial = Node(self.root.branch)
+            state = self._attempt(trial, level, state).state
+            if trial.has_level:
+                self._ceiling, high = trial, level
                 incumbent.offer_bound(level, incumbent.proof, "subsets")
             else:
                 low = level
@@ -183,21 +183,17 @@ class Tree:
     def _work_on(self, node: Node) -> None:
         search, branch = self.search, node.branch
         if branch.size == 1:
-            self._settle([branch.members])
+            settle(search, [branch.members])
             self._rest_on(node, branch.members)
             return
         start = self._starts.pop(node, None)
-        is_new = node.influence is None
-        if (
-            is_new
-            and node is not self.root
-            and search.screened(np.array([branch.members]), self.first_steps)[0]
-        ):
+        is_new, whole = node.influence is None, np.array([branch.members])
+        if is_new and node is not self.root and search.screened(whole, self.first_steps)[0]:
             self._rest_on(node, branch.members)
             return
         worth = SUBSETS_PER_SOLVE + SUBSETS_PER_CUBE * search.screen.order(len(branch.members)) ** 3
         is_quick = effort(branch) <= min(worth, MOST_ENUMERATED)
-        if is_quick and self._enumerated(node, Multipliers()):
+        if is_quick and enumerated(search, node, Multipliers()):
             return
 
         attempt = self._attempt(node, search.level, start) if self._may_attempt(branch) else None
@@ -209,96 +205,27 @@ class Tree:
         elif is_new and self._closed_whole(node):
             return
         if effort(branch) <= min(SOLVES_PER_SPLIT * worth, MOST_ENUMERATED):
-            if attempt and self._enumerated(node, Multipliers(attempt.multipliers.products)):
+            if attempt and enumerated(search, node, Multipliers(attempt.multipliers.products)):
                 return
-            if not is_quick and self._enumerated(node, Multipliers()):
+            if not is_quick and enumerated(search, node, Multipliers()):
                 return
             node.patience = min(2 * node.patience, MOST_PATIENCE)
         self._split(node, attempt.state if attempt else None)
 
     def _may_attempt(self, branch: Branch) -> bool:
         search = self.search
-        return (
-            search.can_screen(search.level) and search.screen.order(len(branch.members)) <= LARGEST_MULTIPLIED
-        )
+        order = search.screen.order(len(branch.members))
+        return order <= LARGEST_MULTIPLIED and search.can_screen(search.level)
 
     def _attempt(self, node: Node, level: float, start: perspective.State | None) -> perspective.Attempt:
         """Try to close the node by one matrix."""
-        screen = self.search.screen
+        search, screen = self.search, self.search.screen
         with self.clock.phase("bound"):
             attempt = perspective.attempt(screen, node.branch, level, start)
         with self.clock.phase("check"):
             if attempt.is_definite and screen.proves_together(node.branch, level, attempt.multipliers):
-                self._close(node, Step.TOGETHER, level, attempt.multipliers, [])
+                search.close(node, Step.TOGETHER, level, attempt.multipliers, [])
         return attempt
-
-    def _close(
-        self, node: Node, step: Step, level: float, multipliers: Multipliers, exceptions: list[Members]
-    ) -> None:
-        node.close(step, level, multipliers, exceptions)
-        self.search.stored_numbers += sum(own.size for own in multipliers if own is not None)
-
-    def _enumerated(self, node: Node, multipliers: Multipliers) -> bool:
-        """False if the screen leaves too many exceptions. After a better solution, there will be fewer."""
-        search = self.search
-        while search.can_screen(level := search.level):
-            exceptions, is_complete = self._exceptions(node, level, multipliers)
-            if not is_complete:
-                self._improve_from(np.array(exceptions[:: 1 + len(exceptions) // EXCEPTIONS_ESTIMATED]))
-            elif self._settle(exceptions):
-                self._close(node, Step.EACH, level, multipliers, exceptions)
-                return True
-            if search.level == level:
-                break
-        return False
-
-    def _exceptions(self, node: Node, level: float, multipliers: Multipliers) -> tuple[list[Members], bool]:
-        """The subsets that need multipliers, and whether those are all of them or it has stopped at too many."""
-        screen, branch = self.search.screen, node.branch
-        most = node.patience * EXCEPTION_ENTRIES // screen.order(len(branch.chosen) + branch.room) ** 2
-        most += 1 + branch.size // SUBSETS_PER_EXCEPTION
-        exceptions: dict[Members, None] = {}
-        with self.clock.phase("check"):
-            for batch in screen.exceptions(branch, level, multipliers, SPARE):
-                exceptions |= dict.fromkeys(map(tuple, batch[: most + 1].tolist()))
-                if len(exceptions) > most:
-                    return list(exceptions), False
-        return list(exceptions), True
-
-    def _improve_from(self, subsets: Ints) -> None:
-        """Solve the most promising one, if it seems better than the incumbent."""
-        search = self.search
-        with self.clock.phase("search"):
-            estimates = search.estimates(subsets)
-        if estimates.max() > search.level:
-            search.solve(tuple(subsets[estimates.argmax()].tolist()))
-
-    def _settle(self, subsets: list[Members]) -> bool:
-        """Close subsets that are small enough. False if it has given up, since too many would have to be solved."""
-        search = self.search
-        unsettled = np.array([members for members in subsets if not search.is_closed(members)])
-        for start in range(0, len(unsettled), EXCEPTIONS_AT_ONCE):
-            left = unsettled[start : start + EXCEPTIONS_AT_ONCE]
-            left = left[~search.screened(left, QUICK_STEPS)]
-            if len(left) > 1:
-                with self.clock.phase("search"):
-                    estimates = search.estimates(left)
-                left = left[np.argsort(-estimates, kind="stable")]
-                if not estimates.max() > search.level:
-                    left = left[~search.screened(left, STEPS_ON_A_SUBSET)]
-            while len(left):
-                before = search.incumbent.value
-                search.solve(tuple(left[0].tolist()))
-                left = left[1:]
-                if search.incumbent.value == np.inf:
-                    return False
-                if search.incumbent.value > before:
-                    left = left[~search.screened(left, STEPS_ON_A_SUBSET)]
-                elif len(left) > self.most_unscreened:
-                    return False
-                if len(left):
-                    self.clock.tick()
-        return True
 
     def _closed_whole(self, node: Node) -> bool:
         """Try to prove that no use of all the node's variables passes the level."""
@@ -334,9 +261,7 @@ class Tree:
     def _split(self, node: Node, state: perspective.State | None) -> None:
         """On the variable that weighs most. The child that holds it has the same set, and so the same solution."""
         assert node.influence is not None
-        if node.step == Step.OPEN and node is self.root:  # The search is longer than it seemed.
-            self.search.bound_by_eigenvalue(node.branch.members)
-            self._rest_on(node, node.branch.members)
+        self._secure_root()
         undecided = node.branch.undecided
         variable = undecided[int(node.influence[list(undecided)].argmax())]
         holding, lacking = (

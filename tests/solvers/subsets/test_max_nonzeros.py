@@ -106,6 +106,13 @@ def test_a_stopped_search_has_a_solution_and_a_true_finite_bound(limits, branchi
     assert mo.verify(result.certificate).bound == pytest.approx(result.bound)
 
 
+def test_a_short_search_with_no_nodes_has_a_finite_bound():
+    B, W = sparse_components(10, 1)
+    result = mo.FractionalProblem(B, W, max_nonzeros=2).solve(node_limit=0)
+    assert result.value < result.bound <= 1.01 * eigh(B, W)[0][-1]
+    assert mo.verify(result.certificate).bound == result.bound
+
+
 def test_an_equality_may_leave_a_subset_no_point_but_zero():
     assert mo.FractionalProblem([[1]], [[1]], [[1]], sense="min").solve().status == "infeasible"
 

@@ -133,7 +133,7 @@ class Screen:
         chosen, undecided = np.array(branch.chosen, np.int64), np.array(branch.undecided, np.int64)
         matrix = self._left_on(branch, level, multipliers)
         if branch.chosen:
-            (chosen_first,) = self.slots(np.searchsorted(branch.members, np.r_[chosen, undecided])[None])
+            (chosen_first,) = self.slots(np.searchsorted(branch.members, [branch.chosen + branch.undecided]))
             matrix = matrix.rearranged(lambda entries: entries.take(chosen_first, 0).take(chosen_first, 1))
         if isinstance(matrix, Ball) and branch.room <= MOST_ROOM:
             failures = self._at_once(matrix, branch, spare)
