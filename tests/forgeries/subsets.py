@@ -169,7 +169,7 @@ def branch_above_its_level():
 
 @malformed
 def factor_of_another_branch():
-    return arguments(together(np.ones((3, 3)), 2, 2.5, factor=[0.5] * 2))
+    return arguments(together(np.ones((3, 3)), 2, 2.5, factor=[0.5] * 4))
 
 
 @forgery

@@ -12,8 +12,10 @@ TRIES_UNDER_CONSTRAINTS = 4
 NARROW_BEAM = 12
 WIDE_BEAM = 48
 """A guess keeps so many subsets of each size. The narrow beam finds most best subsets of three variables."""
+BEAM_ENTRIES = 5000
+"""Large subsets take long, so it keeps only about this number over the square of their size."""
 STEPS_IN_A_BEAM = 2
-"""The faces that are tried on each of them."""
+"""The faces that are tried on each subset."""
 TIE = 1e-9
 """A candidate that promises a smaller share more than the best so far is not solved."""
 
@@ -21,7 +23,7 @@ TIE = 1e-9
 def guess(search: SubsetSearch, is_thorough: bool) -> None:
     """Forward selection that keeps several subsets of each size, by estimates, with one solve at its end."""
     ascent, problem = search.ascent, search.problem
-    width = WIDE_BEAM if is_thorough else NARROW_BEAM
+    width = min(WIDE_BEAM if is_thorough else NARROW_BEAM, 1 + BEAM_ENTRIES // problem.most**2)
     with search.clock.phase("search"):
         points = ascent.climbed(np.arange(problem.count)[:, None], 1).best(2 * width)
         for _ in range(problem.most - 1):
