@@ -65,7 +65,7 @@ class PointBlocks:
 
     def __init__(self, points: Points) -> None:
         self.matrix = _leading_matrix(points)
-        self._others = [np.ascontiguousarray(variable) for variable in points[self.matrix.shape[1] :]]
+        self._others = points[self.matrix.shape[1] :]
         self._count = len(points[0])
         self.size = max(_BLOCK_VALUES // len(points), _FEWEST_UNITS)
         self._buffer = np.empty(min(self.size, self._count) * len(points))
@@ -82,7 +82,7 @@ class PointBlocks:
         if len(leading):
             leading[:] = (self.matrix[units] if isinstance(units, slice) else self.matrix.take(units, 0)).T
         for variable, taken in zip(self._others, others, strict=True):
-            if isinstance(units, slice):
+            if isinstance(units, slice) or not variable.flags.c_contiguous:  # `take` would copy all of it.
                 taken[:] = variable[units]
             else:
                 variable.take(units, out=taken, mode="clip")  # The default mode would copy them twice.

@@ -1,14 +1,14 @@
 """The data of a regression, reduced to small triangular matrices with the same inner products."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
-from modalopt.curves.points import PointBlocks, PointMoments, Points, point_moments, points_of
+from modalopt.curves.points import PointBlocks, Points, point_moments, points_of
 from modalopt.data.column import Column
 from modalopt.data.points import is_points
 from modalopt.data.table import ModalTable
@@ -30,10 +30,13 @@ BAND_BITS = 12
 """The weights in one band differ by less than 2 to this power, which costs their products under four digits."""
 NULL_SHARE = 16 * EPS
 """A smaller share of a band's largest eigenvalue is rounding, whose root could outweigh a lighter band."""
-MANY_POINTS = 2_000
-"""From this many units, points are factored in blocks that stay in the processor's cache."""
+BLOCK_ROWS = 256
+"""The rounding errors of equal values add up, as they do in indicators. Over more rows than this, what the
+factorisation leaves of a repeat can pass for a signal."""
+BLOCKS_AT_ONCE = 32
+"""So many go into one library call, which then ends in a moment."""
 MOST_IN_BLOCKS = 256
-"""With more variables, a block would not be much taller than it is wide."""
+"""With more variables, a block could not be much taller than it is wide."""
 WELL_CONDITIONED = 1e-3
 """If no eigenvalue of the variables' correlations is smaller, their products lose less to rounding than a
 certificate allows for."""
@@ -70,31 +73,35 @@ class Factors:
     by_svd: bool = False
     """Whether repeats are found as for the certificates of version 0.1.0. That is slow, and misses some of them."""
     in_blocks: bool = False
-    """Whether these are points that were factored in blocks. The certificates of version 0.1.0 had other rounding."""
+    """Whether the units were factored in blocks. The certificates of version 0.1.0 rest on other rounding."""
 
     @classmethod
     def of(cls, observations: Observations) -> Self:
         observations = observations.counted()
-        weights = observations.weights
-        points = points_of(observations.table.columns) if len(weights) >= MANY_POINTS else None
-        if points is None or len(points) > MOST_IN_BLOCKS or _are_stiff(weights):
-            return cls.of_cells(observations)
+        columns, weights = observations.table.columns, observations.weights
+        in_blocks = len(weights) > BLOCK_ROWS and len(columns) <= MOST_IN_BLOCKS and not _are_stiff(weights)
+        if in_blocks and (points := points_of(columns)):
+            return cls._of_points(points, weights)
+        return cls.of_cells(observations, in_blocks)
+
+    @classmethod
+    def _of_points(cls, points: Points, weights: Floats) -> Self:
+        """In one pass over them, or two if they are nearly collinear."""
         counts = weights.sum(keepdims=True)
         count = float(counts[0])
         moments = point_moments(points, np.zeros(len(weights), np.int64), weights)
         noise = Rounding.of_points(moments, counts).norms(count)
         inertias = moments.scatters[0].diagonal().copy()
-        even = _cholesky(moments.scatters[0])
+        means, even = moments.mean(counts), _cholesky(moments.scatters[0])
         if even is None:
-            even = _triangle(np.vstack(list(_block_triangles(points, moments, weights))))
+            even, remainders = _centred_triangle(_deviations(points, means, weights))
+            means = means + remainders
         is_constant = inertias <= noise**2
         even[:, is_constant] = inertias[is_constant] = 0
-        return cls(
-            even, np.zeros(even.shape), moments.mean(counts), noise, count, inertias, False, in_blocks=True
-        )
+        return cls(even, np.zeros(even.shape), means, noise, count, inertias, False, in_blocks=True)
 
     @classmethod
-    def of_cells(cls, observations: Observations) -> Self:
+    def of_cells(cls, observations: Observations, in_blocks: bool = False) -> Self:
         """By a QR factorisation of the cells' means. No unit may have the weight 0."""
         columns, weights = observations.table.columns, observations.weights
         # Equal weights are left out of every step, since saved certificates rest on the rounding of these steps.
@@ -111,13 +118,18 @@ class Factors:
         cell_means -= remainders
         if uneven is not None:
             cell_means *= np.sqrt(weights)[:, None]
-        rows = np.vstack([cell_means, even])
-        even = _triangle(_largest_first(rows) if _are_stiff(weights) else rows)
+        is_stiff = _are_stiff(weights)
+        if in_blocks:
+            of_means, corrections = _centred_triangle([np.column_stack([np.sqrt(weights), cell_means])])
+            rows, remainders = np.vstack([of_means, even]), remainders + corrections
+        else:
+            rows = np.vstack([cell_means, even])
+        even = _triangle(_largest_first(rows) if is_stiff else rows)
         even[:, np.linalg.norm(even, axis=0) <= noise] = 0
 
         inertias += np.einsum("ij,ij->j", cell_means, cell_means)
         inertias[inertias <= noise**2] = 0
-        return cls(even, odd, origins + remainders, noise, count, inertias, _are_stiff(weights))
+        return cls(even, odd, origins + remainders, noise, count, inertias, is_stiff, in_blocks=in_blocks)
 
     def of_predictors(self, predictors: Ints) -> Self:
         """Those of the regression on some of the predictors."""
@@ -265,18 +277,36 @@ def _cholesky(products: Floats) -> Floats | None:
     return np.asarray(np.linalg.cholesky(correlations, upper=True) * sizes)
 
 
-def _block_triangles(points: Points, moments: PointMoments, weights: Floats) -> Iterator[Floats]:
-    """For each block of the weighted points about their mean, the R of its QR factorisation."""
-    mean = moments.mean(np.ones(1))
-    remainder = moments.means_less(mean)
+def _deviations(points: Points, origin: Floats, weights: Floats) -> Iterator[Floats]:
+    """Some units at a time, a column of ones and the points less the origin, times the roots of their weights."""
     blocks = PointBlocks(points)
     for units in blocks.slices():
+        roots = np.sqrt(weights[units])
+        yield np.vstack([roots, blocks.less(origin, units) * roots]).T
+
+
+def _centred_triangle(parts: Iterable[Floats]) -> tuple[Floats, Floats]:
+    """The factor of the later columns about their means, and those means. The first holds the weights' roots.
+
+    A mean that is summed in floats is off by enough to hide a repeat, so the factorisation takes out what is left.
+    """
+    triangle = _triangle(_condensed(np.vstack([_condensed(part) for part in parts])))
+    return triangle[1:, 1:], triangle[0, 1:] / triangle[0, 0]
+
+
+def _condensed(rows: Floats) -> Floats:
+    """A matrix of few rows whose columns have the same inner products. Each block gives way to its triangle."""
+    size = rows.shape[1]
+    height = max(BLOCK_ROWS, 2 * size)
+    if len(rows) <= height:
+        return rows
+    triangles = []
+    for part in np.split(rows, range(BLOCKS_AT_ONCE * height, len(rows), BLOCKS_AT_ONCE * height)):
         checkpoint()
-        values = blocks.less(mean, units)
-        values -= remainder
-        values *= np.sqrt(weights[units])
-        reflected, *_ = lapack.dgeqrf(values.T, overwrite_a=True)
-        yield np.triu(reflected[: len(points)])
+        blocks, rest = np.split(part, [len(part) // height * height])
+        factored = np.asarray(np.linalg.qr(blocks.reshape(-1, height, size), mode="r"))
+        triangles += [factored.reshape(-1, size), rest]
+    return _condensed(np.vstack(triangles))
 
 
 def _largest_first(rows: Floats) -> Floats:

@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import modalopt as mo
-from modalopt.regression.factors import Factors
+from modalopt.regression.factors import SPARE, Factors
 
 N = 12
 KINDS = ["points", "intervals", "ragged", "degenerate"]
@@ -194,3 +194,14 @@ def test_a_proof_on_points_that_were_not_factored_in_blocks_still_holds(kind):
         problem = mo.RegressionProblem(table, response)
         problem.factors = Factors.of_cells(problem.observations)
         assert mo.verify(problem.solve(gap=1e-15).certificate, table)
+
+
+@pytest.mark.parametrize(("count", "spread"), [(1_900, 0), (6_000, 0), (100_000, 0), (100_000, 1)])
+def test_a_full_set_of_indicators_has_a_repeat(count, spread):
+    """The rounding errors of their equal values do not cancel. Only the last predictor may have a spread."""
+    rng = np.random.default_rng(2)
+    low = np.c_[np.eye(3)[rng.integers(3, size=count)], rng.normal(size=(count, 2))]
+    high = low + rng.random((count, 1)) * [0, 0, 0, spread, 0]
+    factors = mo.RegressionProblem(mo.ModalTable.from_intervals(low, high), "x5").factors
+    assert factors.span.repeats.tolist() == [2]
+    assert factors.even[2, 2] < SPARE * factors.noise[:3].sum() / 2  # With room for other machines.
