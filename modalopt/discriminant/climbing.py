@@ -53,10 +53,10 @@ class _Scaled:
         if self.ridge < 2 * SINGULAR and is_singular(within):
             raise Degenerate
         cone = Cone(Ball(between), Ball(within), Ball(np.zeros((0, len(signed)))), signed)
-        pencil = Pencil(cone, False, cone_mirror(signed))
         starts: list[Floats | None] = [] if start is None else [start[at]]
         if afresh or not starts:
             starts.append(None)
+        pencil = Pencil(cone, False, cone_mirror(signed) if starts[-1] is None else None)
         ends = [end for each in starts if (end := _climb(pencil, each, self.clock)) is not None]
         if not ends:
             raise Degenerate
@@ -169,15 +169,21 @@ class LocalSearch:
 def _climb(pencil: Pencil, start: Floats | None, clock: Clock) -> Floats | None:
     """The best point of positive ratio that is reached in the time, from a nearby maximum if there is one."""
     step = dinkelbach.active_set_step(pencil)
-    best = None
+    best, reached = None, 0.0
+
+    def gaining_step(slope: Floats) -> Floats:
+        """A step that gains nothing gives 0, which ends the climb without another look at the same face."""
+        point = step(slope)
+        return point if pencil.ratio(point) > reached * (1 + SAME_RATIO) else np.zeros(len(point))
+
     with np.errstate(all="ignore"), clock.stoppable(), suppress(np.linalg.LinAlgError):
         if start is None:
             start = max(map(step, dinkelbach.starts(pencil, thorough=False)), key=pencil.ratio)
         else:
             step = partial(_step_from, pencil, start.copy())
             start = step(pencil.between @ start)
-        for ratio, point in dinkelbach.ascend(pencil, step, start, clock):
-            best = point if ratio > 0 else None
+        for ratio, point in dinkelbach.ascend(pencil, gaining_step, start, clock):
+            best, reached = point if ratio > 0 else None, ratio
     if clock.interrupted:
         raise KeyboardInterrupt
     return best

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 from modalopt.regression.coefficients import nonnegative, selected, standardized
 from modalopt.regression.factors import Factors
@@ -31,6 +30,8 @@ class Estimate(NamedTuple):
 
 def estimate(factors: Factors, variables: Sequence[str], gap: float) -> Estimate | None:
     """The one best fit. None unless it is well determined, and duality shows it to be within the relative gap."""
+    from scipy.optimize import nnls  # It is slow to load, and a discriminant's bootstrap does without it.
+
     p = len(variables)
     if factors.is_stiff or p > MOST_PREDICTORS:
         return None

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from modalopt.curves.points import points_of
 from modalopt.curves.rows import Rows, rows_of
 from modalopt.data.labels import PerUnit
 from modalopt.discriminant.classes import EVEN, Groups, Scatter
 from modalopt.discriminant.problem import DiscriminantProblem
 from modalopt.discriminant.result import DiscriminantResult
 from modalopt.geometry.observations import Observations
-from modalopt.geometry.scatter import ClassMoments
+from modalopt.geometry.scatter import PARTS, ClassMoments
 from modalopt.problems.rows import dense
 from modalopt.uncertainty.design import Design, Draw
 from modalopt.uncertainty.repeating import uninterrupted
@@ -55,7 +56,8 @@ class Discriminants:
             sides[list(classes)] = side
         self.design = Design.of(replace(coded, labels=sides[np.asarray(coded.labels)]), groups)
         self.problem = problem.variant(observations=self.design.observations)
-        self._parts = [rows_of(self.problem.table.columns, part) for part in ("even", "odd")]
+        columns = self.problem.table.columns
+        self._parts = [] if points_of(columns) else [rows_of(columns, part) for part in PARTS]
         self._rows = problem.rows()
 
     @staticmethod
@@ -64,13 +66,12 @@ class Discriminants:
 
     def on(self, draw: Draw) -> DiscriminantProblem | None:
         """None if the draw lacks a class."""
-        if len(np.unique(draw.codes)) < len(self.problem.labels):
+        if np.count_nonzero(np.bincount(draw.codes)) < len(self.problem.labels):
             return None
-        table = self.problem.table
-        if not np.array_equal(draw.rows, np.arange(len(table))):
-            table = table.select(draw.rows)
+        table = self.design.table_of(draw)
         problem = self.problem.variant(observations=Observations(table, draw.weights, draw.codes))
-        problem.classes.moments = _SharedMoments(self._parts, draw)
+        if self._parts:
+            problem.classes.moments = _SharedMoments(self._parts, draw)
         problem.classes.rounding = self.problem.classes.rounding
         return problem
 

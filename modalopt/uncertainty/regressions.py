@@ -43,7 +43,7 @@ class Regressions:
             )
 
     def on(self, draw: Draw) -> RegressionProblem:
-        table = self.design.observations.table.select(draw.rows)
+        table = self.design.table_of(draw)
         return self.problem.variant(observations=Observations(table, draw.weights))
 
     @staticmethod
