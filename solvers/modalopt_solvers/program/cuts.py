@@ -18,6 +18,9 @@ from modalopt_solvers.ratio.pencil import product_arrays
 
 MOST_RANGES = 150
 """There are cubically many triangles, and with more ranges it would take seconds to go through them."""
+MANY_ENTRIES = 100_000
+SPARSE = 0.02
+"""Normals with more entries, of which less than this share are not 0, are multiplied as a sparse matrix."""
 BLOCK = 50
 """The triples are listed for the next multiple of this many ranges."""
 
@@ -95,7 +98,9 @@ class Multipliers(NamedTuple):
 
     def form(self, normals: Floats, ranges: Ranges) -> Floats:
         """The sum of the cuts, as a symmetric matrix."""
-        total = normals.T @ self.products @ normals
+        is_sparse = normals.size > MANY_ENTRIES and np.count_nonzero(normals) < SPARSE * normals.size
+        columns = sparse.csr_array(normals.T) if is_sparse else normals.T
+        total = columns @ (columns @ self.products).T
         if len(self.triangles):
             sides = ranges.sides(normals)
             added, taken = collected(self.triangles, self.of_triangles, len(sides))

@@ -41,7 +41,8 @@ def _try(goal: Goal, proposals: list[Proposal], only_if_closing: bool = False) -
     if not (closed or only_if_closing):
         goal.prepare()
         for proposal in proposals:
-            if goal.is_moot or goal.offer(root, proposal):
+            goal.run.clock.tick()
+            if goal.is_moot or goal.offer(root, proposal) or not goal.run.clock.left > 0:
                 break
     if root.leaf:
         goal.search.submit_on_cone(root.leaf, "multipliers")

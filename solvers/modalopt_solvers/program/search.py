@@ -185,6 +185,7 @@ class CaseSearch:
 
     def sweep(self, starts: list[Floats]) -> bool:
         """The same on a box, from many starts. Only the best of them is climbed, and only if it is new."""
+        self.run.clock.tick()
         points = np.array([w / w[-1] for w in starts if w[-1] > 0])
         if not len(points):
             return False
