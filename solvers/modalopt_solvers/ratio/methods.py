@@ -43,7 +43,7 @@ QUICK_FACES = 12
 SMALL = 24
 """With no more coefficients, covers, faces and SCS are all quick, and the splitting gains nothing."""
 TWO_CLASS_DIRECTIONS = 2
-SHORT_COVER = 20_000
+SHORT_COVER = 5000
 """A cover is quicker than the splitting with so few directions, or with so few cones times coefficients."""
 ROUNDS_BEFORE_COVER = 100
 """Where a cover is within reach, it takes over from a splitting that needs more rounds."""

@@ -1,5 +1,6 @@
 """The lowest eigenpairs of a symmetric matrix that changes a little from one call to the next."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,8 @@ from scipy.linalg import lapack
 from modalopt_solvers.background import waited_for
 
 Singles = NDArray[np.float32]
+Preconditioner = Callable[[Singles], Singles]
+"""Multiplies some columns by a rough inverse of the matrix."""
 
 SPARE_VECTORS = 4
 """This many more are followed than are needed, so that an eigenvalue which falls is seen coming."""
@@ -19,11 +22,10 @@ MOST_VECTORS = 100
 class Subspace:
     """A block of vectors, which each call improves by one preconditioned Rayleigh-Ritz step.
 
-    They are orthogonal to the orthonormal columns of `excluded`. `preconditioner` stands for the inverse of the
-    matrix on its leading coordinates.
+    They are orthogonal to the orthonormal columns of `excluded`.
     """
 
-    def __init__(self, vectors: Singles, excluded: Singles, preconditioner: Singles) -> None:
+    def __init__(self, vectors: Singles, excluded: Singles, preconditioner: Preconditioner) -> None:
         self.excluded, self.preconditioner = excluded, preconditioner
         self.vectors = _beside(excluded, vectors[:, :MOST_VECTORS])
         """After a step, the Ritz vectors, lowest first."""
@@ -33,9 +35,7 @@ class Subspace:
         images = matrix @ self.vectors
         known = np.concatenate([self.excluded, self.vectors], axis=1)
         residuals = images - known @ (known.T @ images)
-        leading = slice(len(self.preconditioner))
-        residuals[leading] = self.preconditioner @ residuals[leading]
-        further = _beside(known, residuals)
+        further = _beside(known, self.preconditioner(residuals))
         basis = np.concatenate([self.vectors, further], axis=1)
         images = np.concatenate([images, matrix @ further], axis=1)
         values: Singles

@@ -2,15 +2,18 @@
 
 import itertools
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 
 import modalopt as mo
 from modalopt.bench.discriminants import seeded
 from modalopt_solvers.checker import check
 from modalopt_solvers.options import Options
 from modalopt_solvers.ratio.bounds import admm, sdp
+from modalopt_solvers.ratio.bounds.anchors import on_simplices
 from modalopt_solvers.ratio.bounds.splitting import Blocks, Splitting
 from modalopt_solvers.ratio.inputs import make_ratio
 from modalopt_solvers.ratio.solve import solve
@@ -42,7 +45,7 @@ def test_a_subspace_finds_the_lowest_eigenvalues_beside_those_excluded(renewed):
     matrix = axes * values @ axes.T
     # Other eigenvectors have no residual, so steps alone would not be sure to leave them.
     start = axes[:, -6:] if renewed else rng.normal(size=(60, 6)).astype(np.float32)
-    subspace = Subspace(start, axes[:, :1], np.eye(60, dtype=np.float32))
+    subspace = Subspace(start, axes[:, :1], np.copy)
     if renewed:
         subspace.renew(matrix)
     for _ in range(1 if renewed else 15):
@@ -144,3 +147,57 @@ def test_a_long_tree_proves_wider_gaps_on_its_way(monkeypatch):
 def test_a_named_conic_solver_gets_the_relaxations(steps):
     result = discriminant(seeded(0, 30, classes=20)).solve(conic_solver="SCS", gap=1e-3)
     assert result.status == "optimal" and not steps
+
+
+def test_rows_are_projected_on_their_simplices():
+    rng = np.random.default_rng(0)
+    rows, weights, totals = rng.normal(size=(8, 6)), rng.uniform(1e-2, 1, 6), rng.uniform(0, 2, 8)
+    rows[0, :3] = rows[1] = -np.inf
+    totals[2] = 0
+    found = on_simplices(rows, weights, totals)
+    assert not found[0, :3].any() and not found[1].any()
+    for index in [0, *range(2, 8)]:
+        shift = brentq(
+            lambda t, i=index: np.maximum(rows[i] - t * weights, 0) @ weights - totals[i] - 1e-14, -1e4, 1e4
+        )
+        assert found[index] == pytest.approx(np.maximum(rows[index] - shift * weights, 0), abs=1e-2)
+        assert found[index] @ weights == pytest.approx(totals[index], abs=1e-12)
+
+
+def test_a_flat_ridge_with_tiny_slacks(no_scs):
+    result = discriminant(seeded(2, 250, classes=10)).solve(node_limit=15)
+    assert (result.status, result.method) == ("optimal", "admm")
+
+
+@pytest.mark.parametrize(("seed", "classes"), [(11, 8), (12, 12)])
+def test_nearly_collinear_variables(no_scs, seed, classes):
+    result = discriminant(seeded(seed, 100, classes, "collinear")).solve(method="admm", node_limit=8)
+    assert result.status == "optimal" and check(result.certificate).valid
+
+
+def test_far_more_variables_than_units(no_scs):
+    data = seeded(0, 100, classes=8)
+    result = discriminant(replace(data, quantiles=data.quantiles[:26], labels=data.labels[:26])).solve(
+        node_limit=8
+    )
+    assert (result.status, result.method) == ("optimal", "admm") and check(result.certificate).valid
+
+
+def test_a_continuum_of_maxima():
+    result = solve(make_ratio(*HARD["horn"][:2]), method="admm", options=Options(node_limit=200))
+    assert result.status == "optimal" and check(result.certificate, exact=True).valid
+
+
+def test_a_node_limit_leaves_the_bound_of_the_open_nodes():
+    problem = discriminant(seeded(207, 170, classes=10))
+    cut, whole = problem.solve(node_limit=2), problem.solve()
+    assert cut.status == "feasible" and whole.status == "optimal"
+    assert whole.value <= cut.bound < 1.1 * whole.value and check(cut.certificate).valid
+
+
+def test_the_path_does_not_depend_on_the_clock(monkeypatch):
+    problem = discriminant(seeded(207, 170, classes=10))
+    first, ticks = problem.solve(time_limit=None), itertools.count()
+    monkeypatch.setattr(time, "monotonic", lambda: float(next(ticks)))
+    second = problem.solve(time_limit=None)
+    assert first.nodes == second.nodes > 2 and np.array_equal(first.x, second.x)

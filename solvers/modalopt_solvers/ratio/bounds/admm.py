@@ -4,7 +4,8 @@ A node is not solved to its optimum. It is asked only for multipliers that prove
 as its margin is seen to be negative.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -32,9 +33,6 @@ PROMISING = -1e-3
 """A node with a lower margin needs a split, whatever its anchors."""
 LEAST_COSINE = 0.5
 """A cut of the root parts a maximum from its image well enough if it has this cosine with their bisector."""
-ROOT_DRAWS = 4
-DRAWS = 2
-"""The local search starts from the best of this many draws from a node's moments."""
 LONG_STEP = 600
 """With more coefficients, the spectral bound comes before the first step."""
 ROUNDS_PER_SECOND = 2e7
@@ -43,7 +41,9 @@ STEP_OVERHEAD = 3e4
 so that a solve within its limits always takes the same path."""
 GROWTH = 8
 """The open nodes get a bound after about a second, whenever the rounds have grown by this factor, and near a limit."""
-ROUNDS_PER_BOUND = 6
+LEAST_NARROWING = 8
+"""Whatever its margin, a node is first asked for a gap that is this much narrower than the one proved so far."""
+ROUNDS_PER_BOUND = 4
 ROUNDS_PER_CHECK = 2
 """Generous estimates of the time to bound a node and to check a leaf."""
 LEAST_PROGRESS = 0.05
@@ -137,9 +137,10 @@ class _Tree:
         margin, cloud = splitting.margin, splitting.cloud()
         if abs(margin) < NOISE or (earlier and margin < earlier.margin * (1 - LEAST_PROGRESS) < 0):
             self.stalled += 1
-        if self.clock.options.hooks.heuristic:
-            proposals.try_heuristic(search, hooks, cloud @ cloud.T)
-        self._climb(maxima, self._draws(cloud, DRAWS if node.depth else ROOT_DRAWS))
+        with self._searching(maxima):
+            if self.clock.options.hooks.heuristic:
+                proposals.try_heuristic(search, hooks, cloud @ cloud.T)
+            maxima.seek(cloud, thorough=margin > PROMISING)
         has_new_anchor = any(each is not known for each, known in zip_longest(maxima.anchors, anchors))
         is_second_attempt = earlier is not None and earlier.node is node
         has_changed = self.target.threshold > threshold or (has_new_anchor and not is_second_attempt)
@@ -162,18 +163,16 @@ class _Tree:
         maxima = Maxima(self.search, self.gap, node.region)
         maxima.add(self.best)
         missed = maxima.add(earlier.maxima if earlier else ())
-        if missed and not maxima.anchors and node.depth > 1:
-            self._climb(maxima, [each.point for each in missed])
+        if missed and not maxima.anchors and node.depth > 1:  # The first cut misses a mirror image by far.
+            with self._searching(maxima):
+                maxima.climb(each.point for each in missed)
         return maxima
 
-    def _draws(self, cloud: Floats, count: int) -> list[Floats]:
-        draws = self.search.random.normal(size=(count, cloud.shape[1])) @ cloud.T
-        inner = self.pencil.signed + self.pencil.rows.sum(axis=0)
-        return [draw if draw @ inner >= 0 else -draw for draw in draws]
-
-    def _climb(self, maxima: Maxima, starts: list[Floats]) -> None:
+    @contextmanager
+    def _searching(self, maxima: Maxima) -> Iterator[None]:
+        """A climb may find a better solution."""
         with self.clock.phase("search"):
-            maxima.climb(starts)
+            yield
         if self.target.threshold < self.search.threshold(self.gap) < np.inf:
             self._aim()
             maxima.add(self.best)
@@ -227,7 +226,7 @@ class _Tree:
             return
         spectral.secure(search)
         for node, margin, state, _ in self._attempts:
-            gap = max(gap, -margin, NOISE)
+            gap = max(gap, min(-margin, search.incumbent.gap / LEAST_NARROWING), NOISE)
             if node.bound > search.threshold(gap):
                 splitting = Splitting(self.scaled, node.region, search.threshold(gap), (), state)
                 gap = self.rounds.widen(search, node, splitting, gap)

@@ -60,14 +60,19 @@ def across_cloud(
     mass = max(heights @ heights, LEAST_MASS)
     mean = cloud @ heights / mass
     spread = cloud - np.outer(mean, heights)
-    _, axes = eigenpairs(spread.T @ pencil.regular @ spread)
-    normal = pencil.regular @ (spread @ axes[:, -1])
+    normal = pencil.regular @ longest_axis(pencil, spread)
     normal, mirror = with_mirror(pencil, branches, normal - inner * (normal @ mean))
     if mirror is None and avoided is not None and inner @ avoided > 0:
         deviation = np.linalg.norm(normal @ spread) / np.sqrt(mass)
         distance = normal @ avoided / (inner @ avoided)
         normal += inner * np.copysign(max(CLEARANCE * deviation - abs(distance), 0), distance)
     return normal, mirror
+
+
+def longest_axis(pencil: Pencil, spread: Floats) -> Floats:
+    """That of the moments FF', for F = `spread`, as W measures it."""
+    _, axes = eigenpairs(spread.T @ pencil.regular @ spread)
+    return spread @ axes[:, -1]
 
 
 def between(pencil: Pencil, first: Floats, second: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.ratio.bounds.anchors import Anchor, anchors_at
+from modalopt_solvers.ratio.bounds.hyperplanes import longest_axis
 from modalopt_solvers.ratio.dinkelbach import Step, active_set_step, ascend
 from modalopt_solvers.ratio.pencil import Pencil
 from modalopt_solvers.ratio.projection import Projector
@@ -17,9 +18,14 @@ NARROW_MARGIN = 5e-4
 """A local maximum within this share of the threshold is kept. As an anchor, a lower one would only restrict N."""
 TIED = 1e-8
 """Maxima whose values differ by a smaller share can be anchors of the same node."""
-TRIAL_STEPS = 3
+ROOT_DRAWS = 4
+DRAWS = 2
+"""A climb starts from the best of this many draws from a node's moments."""
+TRIAL_STEPS = 6
 GAINS_TO_COME = 8
 """A climb is given up in its first steps if this many times a step's gain would not bring it near the threshold."""
+NEAR_COSINE = 0.98
+"""Two points are near if their scores have this cosine in W."""
 
 
 class Maxima:
@@ -52,8 +58,31 @@ class Maxima:
                 self.found.append(inside)
         return outside
 
-    def climb(self, starts: Iterable[Floats]) -> None:
-        """Climb within the node, from the best of these points, which need not lie in it."""
+    def seek(self, cloud: Floats, thorough: bool) -> None:
+        """Climb from the moments FF', for F = `cloud`.
+
+        If `thorough`, the node has nearly closed. What stands in its way is then often a second maximum on a flat
+        ridge through the anchor. A draw would lead back to the anchor, so the ridge is tried in both directions.
+        """
+        pencil = self.search.pencil
+        if thorough and self.anchors:
+            point = self.anchors[0].point
+            image = pencil.regular @ point
+            ridge = longest_axis(pencil, cloud - np.outer(point, image @ cloud / (image @ point)))
+            ridge *= np.sqrt(point @ image / (ridge @ pencil.regular @ ridge or 1))
+            self.climb([point + ridge])
+            self.climb([point - ridge])
+            return
+        count = DRAWS if len(self.branches) else ROOT_DRAWS
+        draws = self.search.random.normal(size=(count, cloud.shape[1])) @ cloud.T
+        inner = pencil.signed + pencil.rows.sum(axis=0)
+        self.climb([draw if draw @ inner >= 0 else -draw for draw in draws], thorough)
+
+    def climb(self, starts: Iterable[Floats], thorough: bool = True) -> None:
+        """Climb within the node, from the best of these points, which need not lie in it.
+
+        Unless `thorough`, the climb ends where it comes near a known maximum.
+        """
         search, pencil = self.search, self._pencil
         point = max(map(self._step_from, starts), key=pencil.ratio)
         value = pencil.ratio(point)
@@ -64,12 +93,20 @@ class Maxima:
             before, value = value, pencil.ratio(point)
             if value + GAINS_TO_COME * max(value - before, 0) < self._least_value:
                 return
+            if not thorough and value < search.local_best and self._is_near_a_maximum(point):
+                return
         if path := list(ascend(pencil, self._step, point, search.clock)):
             value, maximum = path[-1]
             if value > search.local_best * (1 + TIED):
                 search.climb(maximum)
             if value > self._least_value:
                 self.add(anchors_at(pencil, maximum, value))
+
+    def _is_near_a_maximum(self, point: Floats) -> bool:
+        within = self.search.pencil.regular
+        image = within @ point
+        known = (each.point for each in self.found)
+        return any(x @ image > NEAR_COSINE * np.sqrt((x @ within @ x) * (point @ image)) for x in known)
 
     @property
     def _least_value(self) -> float:

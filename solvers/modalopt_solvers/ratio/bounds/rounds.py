@@ -14,6 +14,8 @@ from modalopt_solvers.ratio.search import RatioSearch
 
 STEPS_PER_ROUND = 10
 """An attempt at a proof costs about as much as this many steps."""
+FIRST_STEPS = 5
+"""A tight root is often done after so few, so its first round is cut in two."""
 MOST_ROUNDS = 24
 """A node that is still undecided then has so little margin that its halves are done sooner."""
 FIRST_FIT = 2
@@ -28,10 +30,11 @@ LOOKAHEAD = 4
 NOISE = 1e-5
 """A smaller margin, of either sign, says little in single precision."""
 HEADROOM_CUT = 5
-"""The headroom may be all that makes a margin negative, if it is this many times as large. It is then divided by this."""
+"""A headroom of this many times a negative margin may be its cause, and is divided by this."""
 WIDENING = 1.5
 ROUNDS_PER_WIDENING = 2
-"""A gap that is too narrow for a node is multiplied by the first figure, at the latest after so many rounds."""
+"""A gap that is too narrow for a node is multiplied by the first figure, at the latest after so many rounds.
+The share by which it grows is then multiplied by the same."""
 
 
 class Target(NamedTuple):
@@ -57,13 +60,20 @@ class Rounds:
 
     def decide(self, node: Subcone, splitting: Splitting, target: Target) -> bool:
         """Give the node a leaf that proves the target, or return False once there seems to be none."""
-        next_verdict = FIRST_VERDICT
+        next_verdict, steps = FIRST_VERDICT, STEPS_PER_ROUND
+        if not self.count:
+            self._run(splitting, FIRST_STEPS)
+            if _closes(node, splitting, target):
+                return True
+            steps -= FIRST_STEPS
         for done in range(1, MOST_ROUNDS + 1):
             before = splitting.margin
-            self._run(splitting, renew=before > 0 and done % ROUNDS_PER_RENEWAL == 0)
+            self._run(splitting, steps, renew=before > 0 and done % ROUNDS_PER_RENEWAL == 0)
+            steps = STEPS_PER_ROUND
             if _closes(node, splitting, target):
                 return True
             margin = splitting.margin
+            splitting.scale_headroom()
             if margin > 0:
                 if done >= FIRST_FIT:
                     splitting.fit_each_step()
@@ -79,6 +89,7 @@ class Rounds:
 
     def widen(self, search: RatioSearch, node: Subcone, splitting: Splitting, gap: float) -> float:
         """Give the node a leaf for this gap or a wider one, and return that. It is infinite if none would be of use."""
+        growth = WIDENING - 1
         while search.threshold(gap) < min(node.bound, search.incumbent.bound):
             target = Target.of(search, gap)
             splitting.aim_at(target.threshold)
@@ -86,13 +97,15 @@ class Rounds:
                 self._run(splitting)
                 if _closes(node, splitting, target):
                     return gap
+                splitting.scale_headroom()
                 if splitting.margin < 0:
                     break
-            gap = max(gap * WIDENING, gap - splitting.least_eigenvalue())
+            gap += max(gap * growth, -splitting.margin)
+            growth *= WIDENING
         return gap if node.bound < search.incumbent.bound else np.inf
 
-    def _run(self, splitting: Splitting, renew: bool = False) -> None:
-        for step in range(STEPS_PER_ROUND):
+    def _run(self, splitting: Splitting, steps: int = STEPS_PER_ROUND, renew: bool = False) -> None:
+        for step in range(steps):
             self.clock.tick()
             splitting.step(exact=renew and not step)
         self.count += 1

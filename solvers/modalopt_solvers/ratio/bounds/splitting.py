@@ -9,7 +9,7 @@ the anchors in double precision, and the margin absorbs all other errors.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from modalopt_solvers.background import waited_for
 from modalopt_solvers.ratio.bounds.anchors import SAME_POINT, Anchor, Fit, largest_products
 from modalopt_solvers.ratio.factors import cholesky
 from modalopt_solvers.ratio.pencil import Pencil
-from modalopt_solvers.ratio.subspace import SPARE_VECTORS, Singles, Subspace
+from modalopt_solvers.ratio.subspace import SPARE_VECTORS, Preconditioner, Singles, Subspace
 
 TRACE = 1.5
 """That of X at first, where W has a unit diagonal. It is the method's penalty: 0.5 and 4 take far more steps."""
@@ -31,10 +31,14 @@ HEADROOM = 4e-3
 SLIGHT_MASS = 0.05
 """An eigenvalue on which X has less than the second figure is lifted above the margin, by up to the first. Otherwise
 one direction with a tiny margin would bring dozens down to its level, and the least error would make one negative."""
+HEADROOM_SHARE = 0.05
+"""The headroom is at most this share of W's mean on X."""
 FEWEST_NEEDED = 20
 """For the same reason, a hard node follows this many eigenvectors even if X has a lower rank."""
 BRANCH_LENGTH = 0.6
 """That of a branch's row. From about 2 on, the iteration stalls."""
+DIVERGED = 100
+"""Anchors that contradict each other can drive the state to over this many times M. It is then no use as a start."""
 SWEEPS = 4
 """Two anchors share entries of N, so their fits take this many turns."""
 OVERSHOOT = 1.75
@@ -80,7 +84,7 @@ class Blocks:
         return [(left, np.concatenate([even_right, odd], axis=1)) for odd in (odd_right, -odd_right)]
 
     def fold(self, columns: Array) -> Sequence[Array]:
-        """The components of some vectors in each block."""
+        """The components of some vectors in each block. Applied to these, stacked, it gives the vectors back."""
         half = len(columns) // 2
         return (
             self.of([columns[:half] * 0.5**0.5, columns[half:] * 0.5**0.5]) if self.mirrored else (columns,)
@@ -108,23 +112,23 @@ class Scaled:
             self.weights = np.tile(self.weights[: pencil.size // 2], 2)
         self.within = self._scaled(pencil.within)
         self.between = self._scaled(pencil.between)
-
-    @cached_property
-    def block_inverses(self) -> list[Singles]:
         blocks = self.root_blocks
-        return [_regular_inverse(block) for block in blocks.of(blocks.parts(self.within))]
+        self.inverses = [_regular_inverse(block) for block in blocks.of(blocks.parts(self.within))]
 
-    @cached_property
-    def inverse(self) -> Singles:
-        blocks, inverses = self.root_blocks, self.block_inverses
-        return blocks.whole(np.stack(blocks.of(inverses)) / len(inverses))
+    def solve(self, columns: Singles) -> Singles:
+        """The preconditioner of any node. It costs half as much by blocks, and leaves the entries for rows alone."""
+        blocks, size = self.root_blocks, self.pencil.size
+        solved = [
+            inverse @ folded
+            for inverse, folded in zip(self.inverses, blocks.fold(columns[:size]), strict=True)
+        ]
+        return np.concatenate([*blocks.fold(np.concatenate(solved)), columns[size:]])
 
     def first_vectors(self, level: float) -> Singles:
         """Nearly the generalized eigenvectors on which M is negative, and a few more."""
         values, directions = self.pencil.spectrum
         leading = directions[: np.count_nonzero(values > level) + SPARE_VECTORS] / self.weights
-        vectors: Singles = self.inverse @ leading.T.astype(np.float32)
-        return vectors
+        return self.solve(leading.T.astype(np.float32))
 
     def _scaled(self, form: Floats) -> Singles:
         scaled: Singles = (form / self.weights / self.weights[:, None]).astype(np.float32)
@@ -134,7 +138,9 @@ class Scaled:
 class _Block:
     """One block's share of the projection on the semidefinite matrices."""
 
-    def __init__(self, vectors: Singles, outside: Singles, slacks: Floats, preconditioner: Singles) -> None:
+    def __init__(
+        self, vectors: Singles, outside: Singles, slacks: Floats, preconditioner: Preconditioner
+    ) -> None:
         self.outside = outside
         """A basis of the vectors that are no Hx."""
         axes, lengths, _ = np.linalg.svd(slacks, full_matrices=False)
@@ -192,15 +198,17 @@ class Splitting:
         self.aim_at(level)
 
         count = len(self.signed)
+        if start and not np.abs(start.split).max() < DIVERGED * max(np.abs(self.cost).max(), 1):
+            start = None
         split, vectors = start or State(np.zeros((0, 0), np.float32), scaled.first_vectors(level))
         self.split = layout.parts(_padded(split, count))
         vectors = np.vstack([vectors, rows @ vectors]).astype(np.float32)
         outside = np.linalg.qr(np.vstack([-rows.T, np.eye(len(rows))])).Q.astype(np.float32)
         slacks = np.reshape([anchor.slacks for anchor in anchors], (-1, count)).T
-        inverses = scaled.block_inverses if layout.mirrored else [scaled.inverse]
+        solves = [partial(np.matmul, each) for each in scaled.inverses] if layout.mirrored else [scaled.solve]
         self.blocks = [
             _Block(*given)
-            for given in zip(*map(layout.fold, (vectors, outside, slacks)), inverses, strict=True)
+            for given in zip(*map(layout.fold, (vectors, outside, slacks)), solves, strict=True)
         ]
 
     def aim_at(self, level: float) -> None:
@@ -222,10 +230,12 @@ class Splitting:
             for block, matrix in zip(self.blocks, matrices, strict=True):
                 block.subspace.renew(matrix)
         values = [block.subspace.step(matrix) for block, matrix in zip(self.blocks, matrices, strict=True)]
-        self.margin = _water_level(np.concatenate(values), self.trace)
+        pooled = np.sort(np.concatenate(values))
+        level = _water_level(pooled, self.trace)
+        self.margin = float((pooled[:1] + self._masses(level - pooled[:1])).min(initial=np.inf))
         lifts = []
         for block, matrix, lowest in zip(self.blocks, matrices, values, strict=True):
-            masses = self._masses(lowest)
+            masses = self._masses(level - lowest)
             lifts.append(block.lift(matrix, masses))
             block.subspace.keep(max(len(masses), self.fewest_needed))
         for part, (left, right) in zip(self.split, self.layout.factors_of_parts(lifts), strict=True):
@@ -237,6 +247,13 @@ class Splitting:
         if self.trace > LEAST_TRACE:
             self.split = self._with_products_times(SHRINKAGE)
             self.trace *= SHRINKAGE
+
+    def scale_headroom(self) -> None:
+        """Where X lies in directions that W barely sees, as with few units, no margin can be large."""
+        factor = self.layout.unfold([block.factor for block in self.blocks])[: self.size].astype(np.float32)
+        if factor.any():
+            scale = np.vdot(factor, self.scaled.within @ factor) / np.vdot(factor, factor)
+            self.headroom = min(self.headroom, HEADROOM_SHARE * max(float(scale), 0))
 
     def fit_each_step(self) -> None:
         """Only for a single anchor, since the projection for several has no closed form."""
@@ -283,18 +300,16 @@ class Splitting:
         split: Singles = multipliers + (self.split - multipliers) * factor
         return split
 
-    def _masses(self, values: Singles) -> Singles:
-        """The eigenvalues of X."""
-        shortfalls = self.margin - values
+    def _masses(self, shortfalls: Singles) -> Singles:
+        """The positive eigenvalues of X, from how far those of the matrix lie below the water level."""
         slight = (shortfalls + self.headroom) * (SLIGHT_MASS / (SLIGHT_MASS + self.headroom))
         masses: Singles = np.maximum(shortfalls, slight)[slight > 0]
         return masses
 
 
-def _water_level(values: Singles, trace: float) -> float:
+def _water_level(rising: Singles, trace: float) -> float:
     """The level that the values below it miss by `trace` in all."""
-    rising = np.sort(values).astype(float)
-    return float(((rising.cumsum() + trace) / np.arange(1, len(rising) + 1)).min(initial=np.inf))
+    return float(((rising.cumsum(dtype=float) + trace) / np.arange(1, len(rising) + 1)).min(initial=np.inf))
 
 
 def _padded(matrix: Singles, size: int) -> Singles:
