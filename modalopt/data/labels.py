@@ -127,6 +127,8 @@ def aligned_labels(labels: PerUnit, table: ModalTable, what: str = "labels") -> 
     values = per_unit(labels, table, what)
     if values.dtype.kind in "biu":  # Booleans and integers cannot be missing.
         return values
+    if values.dtype.kind == "U" and not np.isin(np.strings.strip(values), MISSING_TEXTS).any():
+        return values
     entries = values.tolist()
     if _are_plain_labels(entries):
         return np.array(entries)

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from modalopt.curves.points import Points, point_sums, points_of
+from modalopt.curves.points import point_sums, points_of
 from modalopt.data.column import Column
 from modalopt.data.packing import pack, unpack
 from modalopt.data.points import is_points
@@ -58,22 +58,47 @@ class Function:
         group_of_class = classes.group_of_class(groups)
         a, b = coefficients_of(classes, groups, x)
         if moments := classes.moments.of_points:  # A class's mean score is the score of its mean.
-            codes = np.flatnonzero(group_of_class != LEFT_OUT)
-            scores = Column.of_points((a - b) @ moments.means_less(centre)[:, codes])
-            weights = classes.sizes[codes]
+            means, sizes = (a - b) @ moments.means_less(centre), classes.sizes
+            barycenters = Column.of_points(
+                np.array([_mean(means[group], sizes[group]) for group in map(list, groups)])
+            )
         else:
             rows = classes.rows(groups)
-            codes, weights = classes.codes[rows], classes.weights[rows]
             scores = score_of(
                 classes.table.columns, a, b, centre, None if len(rows) == len(classes.codes) else rows
             )
-        barycenters = group_barycenters(scores, group_of_class[codes], weights)
+            barycenters = group_barycenters(
+                scores, group_of_class[classes.codes[rows]], classes.weights[rows]
+            )
         return cls(a, b, group_of_class, barycenters, importance_of(unbounded))
 
     def distances(self, table: ModalTable, centre: Floats) -> Distances:
         """From the scores of the table's units to the barycenters."""
         scores = score(table, self.a, self.b, centre)
         return Distances(self.groups, squared_distances([scores], [self.barycenters]).T * self.importance)
+
+
+def _mean(values: Floats, weights: Floats) -> float:
+    """Measured from the heaviest, so that equal values give that very value."""
+    origin = values[weights.argmax()]
+    return float(origin + (values - origin) @ weights / weights.sum())
+
+
+def distances_of(table: ModalTable, functions: Sequence[Function], centre: Floats) -> Iterator[Distances]:
+    """Those of each function. If the cells and the barycenters are points, one pass serves all the functions."""
+    points, barycenters = (
+        points_of(table.columns),
+        points_of([function.barycenters for function in functions]),
+    )
+    if points is None or barycenters is None:
+        yield from (function.distances(table, centre) for function in functions)
+        return
+    sums = point_sums(points, np.array([function.a - function.b for function in functions]), centre)
+    for function, scores, centres in zip(functions, sums, barycenters, strict=True):
+        squares = scores - centres[:, None]
+        squares *= squares
+        squares *= function.importance
+        yield Distances(function.groups, squares)
 
 
 def coefficients_of(classes: Classes, groups: Groups, x: Floats | None) -> tuple[Floats, Floats]:
@@ -209,6 +234,8 @@ class Classifier(FittedModel):
         """Estimate each unit's probability of being in each class.
 
         The largest is that of the class which `predict` gives. In a tie, it leads by one unit in the last place.
+        For 1,000 or more units whose cells have their own weights, a shortcut may move a probability by a few
+        millionths of itself at most. It never changes the class.
 
         Parameters
         ----------
@@ -235,26 +262,7 @@ class Classifier(FittedModel):
         return Rule(self.strategy, len(self.classes), self.priors, on_points)
 
     def _distances(self, table: ModalTable) -> Iterator[Distances]:
-        points = points_of(table.columns)
-        of_points = self._point_distances(points) if points else None
-        return of_points or (function.distances(table, self.centre) for function in self.functions)
-
-    def _point_distances(self, points: Points) -> Iterator[Distances] | None:
-        """With one pass over the points for all the functions. None unless the barycenters are points too."""
-        barycenters = points_of([function.barycenters for function in self.functions])
-        if barycenters is None:
-            return None
-        sums = point_sums(
-            points, np.array([function.a - function.b for function in self.functions]), self.centre
-        )
-
-        def distances(function: Function, scores: Floats, centres: Floats) -> Distances:
-            squares = scores - centres[:, None]
-            squares *= squares
-            squares *= function.importance
-            return Distances(function.groups, squares)
-
-        return map(distances, self.functions, sums, barycenters)
+        return distances_of(table, self.functions, self.centre)
 
     def _winners(self, table: ModalTable) -> Ints:
         """Each unit's position among the classes."""

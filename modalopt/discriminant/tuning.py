@@ -18,7 +18,7 @@ from modalopt.data.table import ModalTable
 from modalopt.discriminant.classes import Classes, Groups
 from modalopt.discriminant.climbing import Degenerate, LocalSearch
 from modalopt.discriminant.fitting import SolveOptions, finished, fit, groupings, strategy_for
-from modalopt.discriminant.model import Function, coefficients_of, importance_of, unit_draw
+from modalopt.discriminant.model import Function, coefficients_of, distances_of, importance_of, unit_draw
 from modalopt.discriminant.priors import Priors, class_priors
 from modalopt.discriminant.problem import DiscriminantProblem
 from modalopt.discriminant.rule import Distances, Rule, chosen
@@ -80,7 +80,7 @@ class Fold:
         draw = partial(unit_draw, self.unseen, self.options.get("seed", 0))
         for of_setting in zip(*solutions, strict=True):
             rule = Rule(self.strategy, count, priors, held_out.scores_are_points(of_setting))
-            yield problem.labels[chosen(rule.decision(map(held_out.distances, all_groups, of_setting)), draw)]
+            yield problem.labels[chosen(rule.decision(held_out.distances(all_groups, of_setting)), draw)]
 
     def _options(self, most: int | None) -> SolveOptions:
         options = {**self.options, "gap": max(as_amount(self.options.get("gap", 0), "gap"), TUNING_GAP)}
@@ -111,22 +111,27 @@ class _HeldOut:
     def __init__(self, classes: Classes, unseen: ModalTable) -> None:
         self.classes, self.unseen = classes, unseen
         self.spreads = np.array([not is_points([column]) for column in classes.table.columns])
-        self.parts = _coordinates(classes, unseen)
+        self.parts = None if classes.moments.of_points else _coordinates(classes, unseen)
 
     def scores_are_points(self, solutions: Sequence[_Solution]) -> bool:
         return not any(x is not None and x.reshape(2, -1)[:, self.spreads].any() for x, _ in solutions)
 
-    def distances(self, groups: Groups, solution: _Solution) -> Distances:
+    def distances(self, all_groups: Sequence[Groups], solutions: Sequence[_Solution]) -> Iterator[Distances]:
+        """Those of each function."""
+        classes, pairs = self.classes, zip(all_groups, solutions, strict=True)
+        if self.parts is not None:
+            return (self._on_grid(groups, solution, self.parts) for groups, solution in pairs)
+        functions = [Function.of(classes, groups, *solution, classes.centre) for groups, solution in pairs]
+        return distances_of(self.unseen, functions, classes.centre)
+
+    def _on_grid(self, groups: Groups, solution: _Solution, parts: list[tuple[Floats, Floats]]) -> Distances:
         classes = self.classes
-        if self.parts is None:
-            function = Function.of(classes, groups, *solution, classes.centre)
-            return function.distances(self.unseen, classes.centre)
         a, b = coefficients_of(classes, groups, solution.x)
         group_of_class = classes.group_of_class(groups)
         shares = (group_of_class == np.arange(len(groups))[:, None]) * classes.sizes
         shares /= shares.sum(axis=1, keepdims=True)
         squares = np.zeros((len(groups), len(self.unseen)))
-        for factors, (units, centres) in zip((a - b, a + b), self.parts, strict=True):
+        for factors, (units, centres) in zip((a - b, a + b), parts, strict=True):
             scores = factors @ units
             for total, barycenter in zip(squares, shares @ (factors @ centres), strict=True):
                 total += np.square(scores - barycenter).sum(axis=1)

@@ -293,8 +293,10 @@ class _Trial:
 
     def _hits(self, settings: Sequence[Setting], test: Ints) -> list[float]:
         """For each setting, the weight of the `test` units that a fit on the others gets right."""
-        problem = DiscriminantProblem.of(self.coded.select(np.setdiff1d(self.rows, test)))
-        plan, unseen = self.plan, self.coded.select(test)
+        problem = DiscriminantProblem.of(
+            self.coded.unnamed(np.setdiff1d(self.rows, test, assume_unique=True))
+        )
+        plan, unseen = self.plan, self.coded.unnamed(test)
         fold = Fold(problem, unseen.table, plan.strategy, plan.options, plan.priors)
         return [
             float(unseen.weights @ (predicted == unseen.labels)) for predicted in fold.predictions(settings)

@@ -36,6 +36,12 @@ class Observations:
         labels = None if self.labels is None else self.labels[rows]
         return type(self)(self.table.select(rows), self.weights[rows], labels)
 
+    def unnamed(self, rows: Ints) -> Self:
+        """`select` for a fit that nobody sees, such as a fold's. Finding many names takes longer than such a fit."""
+        columns = tuple(column.take(rows) for column in self.table.columns)
+        table = ModalTable(columns, ("",) * len(rows), self.table.variables)
+        return type(self)(table, self.weights[rows], None if self.labels is None else self.labels[rows])
+
     def coded(self) -> tuple[Array, Self]:
         """The sorted classes that have some weight, and these observations with positions among those as labels.
 

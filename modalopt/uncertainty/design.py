@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from modalopt.data.labels import PerUnit, aligned_labels
-from modalopt.data.table import ModalTable
 from modalopt.geometry.observations import Observations
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.errors import InputError
@@ -116,12 +115,6 @@ class Design:
             weights *= self.observations.weights.sum() / weights.sum()
         rows = np.flatnonzero(weights)
         return Draw(rows, self.codes[rows], weights[rows])
-
-    def table_of(self, draw: Draw) -> ModalTable:
-        """The cells that were drawn. Their units have no names, since no certificate of a draw is kept."""
-        table = self.observations.table
-        columns = tuple(column.take(draw.rows) for column in table.columns)
-        return ModalTable(columns, ("",) * len(draw.rows), table.variables)
 
     @property
     def permuting(self) -> str:

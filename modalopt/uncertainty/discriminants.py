@@ -68,7 +68,7 @@ class Discriminants:
         """None if the draw lacks a class."""
         if np.count_nonzero(np.bincount(draw.codes)) < len(self.problem.labels):
             return None
-        table = self.design.table_of(draw)
+        table = self.design.observations.unnamed(draw.rows).table
         problem = self.problem.variant(observations=Observations(table, draw.weights, draw.codes))
         if self._parts:
             problem.classes.moments = _SharedMoments(self._parts, draw)

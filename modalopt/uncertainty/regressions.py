@@ -43,7 +43,7 @@ class Regressions:
             )
 
     def on(self, draw: Draw) -> RegressionProblem:
-        table = self.design.table_of(draw)
+        table = self.design.observations.unnamed(draw.rows).table
         return self.problem.variant(observations=Observations(table, draw.weights))
 
     @staticmethod
