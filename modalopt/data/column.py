@@ -62,25 +62,24 @@ class Column:
         return cls(values, values, _ones(len(values)), _one_bin_each(len(values)))
 
     @classmethod
-    def between_edges(cls, edges: Floats, weights: Floats) -> tuple[Self, ...] | None:
-        """A column for each variable of `edges`, which has the shape (n, p, bins + 1). All cells have these weights.
+    def gapless(cls, lower: Floats, upper: Floats, weights: Floats) -> tuple[Self, ...] | None:
+        """A column for each variable, from bounds of the shape (n, p, bins). All cells have these weights.
 
-        None unless a quick test shows that `from_bins` would find nothing to refuse, drop or sort.
+        The bounds are copied, and each bin is trusted to start where the one before it ends. The result is None
+        unless a quick test shows that `from_bins` would find nothing to refuse, drop or sort.
         """
-        n, p, _ = edges.shape
-        sizes = np.maximum(-edges[..., 0], edges[..., -1])
-        if not (np.all(weights > 0) and are_ordinary(sizes)):
+        if not np.all(weights > 0):
             return None
-        by_variable = edges.transpose(1, 0, 2)
-        lower = by_variable[..., :-1].copy().reshape(p, -1)
-        upper = by_variable[..., 1:].copy().reshape(p, -1)
-        if not np.all(lower <= upper):
+        n, p, bins = lower.shape
+        lower, upper = (bounds.transpose(1, 0, 2).copy().reshape(p, -1) for bounds in (lower, upper))
+        sizes = np.maximum(-lower.min(axis=1), upper.max(axis=1))
+        if not (are_ordinary(sizes[None]) and np.all(lower <= upper)):
             return None
-        starts = np.arange(0, lower.shape[1] + 1, len(weights))
+        starts = np.arange(0, n * bins + 1, bins)
         weight = np.tile(_normalised(weights, starts[:2]), n)
         columns = tuple(cls(*bounds, weight, starts) for bounds in zip(lower, upper, strict=True))
         for column in columns:  # These are known, and would take a pass over the bins to find again.
-            vars(column).update(shared_weights=weight[: len(weights)], is_gapless=True)
+            vars(column).update(shared_weights=weight[:bins], is_gapless=True)
         return columns
 
     @classmethod

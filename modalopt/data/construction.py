@@ -48,9 +48,11 @@ def from_quantiles(
         raise InputError("levels must rise, and lie from 0 to 1. Divide percentages by 100.")
     units, variables = _names(units, variables, n, p)
     reach_both_ends = np.all(np.abs(levels[..., [0, -1]] - [0, 1]) <= LEVEL_ROUNDING)
-    if reach_both_ends and levels.ndim == 1 and (columns := Column.between_edges(quantiles, np.diff(levels))):
-        ends.check_names(variables)
-        return Contents(columns, units, variables)
+    if reach_both_ends and levels.ndim == 1:
+        columns = Column.gapless(quantiles[..., :-1], quantiles[..., 1:], np.diff(levels))
+        if columns is not None:
+            ends.check_names(variables)
+            return Contents(columns, units, variables)
 
     bins = []
     for j, variable in enumerate(variables):
@@ -79,7 +81,7 @@ def from_intervals(
         raise InputError(f"lower and upper must have one shape; got {lower.shape} and {upper.shape}.")
     n, p = lower.shape
     units, variables = _names(indexed_units if units is None else units, variables, n, p)
-    if columns := Column.between_edges(np.stack([lower, upper], axis=2), np.ones(1)):
+    if columns := Column.gapless(lower[..., None], upper[..., None], np.ones(1)):
         ends.check_names(variables)
         return Contents(columns, units, variables)
     cell = np.arange(n)

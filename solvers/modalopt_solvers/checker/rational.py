@@ -41,9 +41,7 @@ class Rational(Enclosure):
     @property
     def mid(self) -> Floats:
         nearest = np.zeros(self.values.shape)
-        nonzero = self.values.astype(
-            bool
-        )  # Most entries of a lift or a set of rows are 0, and cost nothing so.
+        nonzero = self.values.astype(bool)  # Most entries are 0, and need no division.
         nearest[nonzero] = _to_nearest_float(self.values[nonzero])
         return nearest
 

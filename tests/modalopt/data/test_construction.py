@@ -1,6 +1,7 @@
 """Tables whose cells share their levels are built at once. That must equal building them cell by cell."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -57,3 +58,16 @@ def test_a_variable_of_tiny_values_and_bounds_for_an_unknown_one_are_refused(qua
     quantiles[:, 2] *= 1e-70
     with pytest.raises(InputError, match=r"variable 'x3'.*Rescale"):
         ModalTable.from_quantiles(quantiles, LEVELS)
+
+
+def test_intervals_are_built_in_little_more_memory_than_they_keep():
+    lower = np.random.default_rng(0).normal(size=(1000, 100))
+    upper = lower + 1
+    tracemalloc.start()
+    try:
+        table = ModalTable.from_intervals(lower, upper)
+        kept, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert table.shape == lower.shape
+    assert peak < 1.25 * kept
