@@ -21,6 +21,10 @@ LEAST_WEIGHT = 1e-12
 CANCELLED = 1e-6
 """The rounding in a part follows the spread of the whole variable. A part with a smaller share of the scatter has
 lost three digits to that."""
+SAMPLE = 64
+"""So many units show whether a variable lacks a part throughout, as points and intervals of one width do."""
+SAMPLED_VALUES = 2**16
+"""With fewer edges in the table, a sample would cost about as much as the attempt that it may save."""
 
 
 def edge_moments(
@@ -30,15 +34,22 @@ def edge_moments(
     grid = Grid.of(columns[:1], "halves") if _share_edges(columns) else None
     if grid is None:
         return None
-    edges = _edges(columns)
-    _, p, count = edges.shape
-    bin_weights = columns[0].weight[: count - 1]
+    n = len(codes)
+    bin_weights = columns[0].weight[: columns[0].starts[1]]
+    count = len(bin_weights) + 1
     basis = np.vstack([_basis(part) for part in _parts(np.eye(count)[:, None], bin_weights, grid)])
 
+    if n > SAMPLE and n * len(columns) * count >= SAMPLED_VALUES:
+        sample = _edges(columns, slice(None, None, n // SAMPLE))
+        coordinates = _coordinates(sample - sample[0], basis)
+        if _has_cancelled(np.square(coordinates).sum(axis=1)):
+            return None
+
+    edges = _edges(columns, slice(None))
     groups = members(codes)
     origins = edges[[rows[weights[rows].argmax()] for rows in groups]]
     means = np.empty(origins.shape)
-    scatters = np.empty((2, len(groups), p, p))
+    scatters = np.empty((2, len(groups), len(columns), len(columns)))
     for code, rows in enumerate(groups):
         checkpoint()
         mass = weights[rows]
@@ -48,16 +59,27 @@ def edge_moments(
         values -= mean
         if np.any(mass != 1):
             values *= np.sqrt(mass)[:, None]
-        coordinates = (basis @ values.reshape(-1, count).T).reshape(2, -1, p)
+        coordinates = _coordinates(values.reshape(len(rows), -1, count), basis)
         for part, scatter in zip(coordinates, scatters[:, code], strict=True):
             np.matmul(part.T, part, out=scatter)
-        means[code] = mean.reshape(p, count)
+        means[code] = mean.reshape(-1, count)
 
-    squares = scatters.diagonal(axis1=2, axis2=3)
-    if np.any(squares < CANCELLED * squares.sum(axis=0)):
+    if _has_cancelled(scatters.diagonal(axis1=2, axis2=3)):
         return None
-    parts = _parts(np.concatenate([origins, means]), bin_weights, grid)
-    return [(_halves_added(part), scatter) for part, scatter in zip(parts, scatters, strict=True)]
+    centres = _parts(np.concatenate([origins, means]), bin_weights, grid)
+    return [(_halves_added(part), scatter) for part, scatter in zip(centres, scatters, strict=True)]
+
+
+def _coordinates(edges: Floats, basis: Floats) -> Floats:
+    """From edges of the shape (n, p, bins + 1) to an even and an odd matrix, each with a column for each variable."""
+    _, p, count = edges.shape
+    coordinates: Floats = (basis @ edges.reshape(-1, count).T).reshape(2, -1, p)
+    return coordinates
+
+
+def _has_cancelled(squares: Floats) -> bool:
+    """Whether one part is tiny beside the other. The first axis holds the even part's squares and the odd one's."""
+    return bool(np.any(squares < CANCELLED * squares.sum(axis=0)))
 
 
 def _share_edges(columns: Sequence[Column]) -> bool:
@@ -72,14 +94,14 @@ def _share_edges(columns: Sequence[Column]) -> bool:
     )
 
 
-def _edges(columns: Sequence[Column]) -> Floats:
-    """Of shape (n, p, bins + 1)."""
+def _edges(columns: Sequence[Column], units: slice) -> Floats:
+    """Of shape (units, p, bins + 1)."""
     n = len(columns[0])
     bins = len(columns[0].lower) // n
-    edges = np.empty((n, len(columns), bins + 1))
+    edges = np.empty((len(range(n)[units]), len(columns), bins + 1))
     for j, column in enumerate(columns):
-        edges[:, j, :bins] = column.lower.reshape(n, bins)
-        edges[:, j, bins] = column.upper[bins - 1 :: bins]
+        edges[:, j, :bins] = column.lower.reshape(n, bins)[units]
+        edges[:, j, bins] = column.upper.reshape(n, bins)[units, -1]
     return edges
 
 
@@ -91,6 +113,7 @@ def _parts(edges: Floats, bin_weights: Floats, grid: Grid) -> list[DenseRows]:
     cells = Column(edges[..., :-1].ravel(), edges[..., 1:].ravel(), weight, starts)
 
     def by_variable(values: Floats | None) -> Floats:
+        """All cells went in as one column, which is quicker than one column for each variable."""
         assert values is not None
         return values.reshape(2, rows, p, -1).transpose(2, 0, 1, 3)
 
@@ -104,9 +127,9 @@ def _basis(part: DenseRows) -> Floats:
     left, right = part.coarse[0] + part.fine[0]
     at_knots = np.concatenate([left, right[:, -1:]], axis=1)
     # These are the integrals of the products of the functions that are 1 at one knot and 0 at the others.
-    beside = np.diag(part.widths / 6, -1)
-    integrals = beside + np.diag(2 * (beside.sum(axis=0) + beside.sum(axis=1)))
-    basis: Floats = (at_knots @ np.linalg.cholesky(integrals)).T  # It reads only the lower triangle.
+    neighbours = np.diag(part.widths / 6, -1) + np.diag(part.widths / 6, 1)
+    integrals = neighbours + np.diag(2 * neighbours.sum(axis=1))
+    basis: Floats = (at_knots @ np.linalg.cholesky(integrals)).T
     return basis
 
 

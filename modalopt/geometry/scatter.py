@@ -23,12 +23,20 @@ GATHERED_SHARE = 0.25
 
 
 class ClassMoments:
-    """Each class's weight, barycenter and scatter. `codes` numbers the classes from 0, and each has some weight."""
+    """Each class's weight, barycenter and scatter. `codes` numbers the classes from 0, and each has some weight.
+
+    `by_edges` allows the quicker `edge_moments`, which rounds in another way. That does not suit a regression: its
+    certificates rest on a triangular root of the scatter, which rounding can turn if the scatter is singular.
+    """
 
     of_points: PointMoments | None = None
     """The moments of the values themselves, if all cells are single numbers."""
+    used_edges = False
+    """Whether `edge_moments` was allowed and gave the moments."""
 
-    def __init__(self, table: ModalTable, codes: ArrayLike, weights: Floats | None = None) -> None:
+    def __init__(
+        self, table: ModalTable, codes: ArrayLike, weights: Floats | None = None, *, by_edges: bool = False
+    ) -> None:
         codes = np.asarray(codes, np.int64)
         if weights is None:
             weights = np.ones(len(table))
@@ -38,8 +46,9 @@ class ClassMoments:
             centres, scatters = self.of_points = point_moments(points, codes, weights)
             zeros = np.zeros((len(points), len(centres)))
             self._blocks = [(centres, scatters), (constant_rows(zeros, zeros), np.zeros(scatters.shape))]
-        elif blocks := edge_moments(table.columns, codes, weights):
+        elif by_edges and (blocks := edge_moments(table.columns, codes, weights)):
             self._blocks = blocks
+            self.used_edges = True
         else:
             self._blocks = [rows_of(table.columns, part).moments(codes, weights) for part in PARTS]
 

@@ -5,7 +5,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from modalopt import Distribution, ModalTable
+from modalopt import Distribution, ModalTable, RegressionProblem
+from modalopt.geometry import edges
 from modalopt.geometry.prototypes import group_barycenters, squared_distances
 from modalopt.geometry.scatter import ClassMoments, cell_means, score
 from rationals import KINDS, awkward_table, embed, scatter
@@ -13,14 +14,15 @@ from rationals import KINDS, awkward_table, embed, scatter
 
 def assert_blocks(table, codes, groups, tolerance):
     values, measure = embed(table)
-    found = ClassMoments(table, codes).scatter(groups)
+    found = [ClassMoments(table, codes, by_edges=way).scatter(groups) for way in (False, True)]
     for block, sign in enumerate((1, -1)):
         part = (values + sign * values[..., ::-1]) / 2
         within = sum(scatter(part[np.isin(codes, group)], measure) for group in groups)
         total = scatter(part[np.isin(codes, np.concatenate(groups))], measure)
-        for ours, exact in zip(found, (total - within, within), strict=True):
-            assert np.array_equal(ours[block], ours[block].T)
-            assert np.abs(ours[block] - exact.astype(float)).max() <= tolerance * float(total.max())
+        for matrices in found:
+            for ours, exact in zip(matrices, (total - within, within), strict=True):
+                assert np.array_equal(ours[block], ours[block].T)
+                assert np.abs(ours[block] - exact.astype(float)).max() <= tolerance * float(total.max())
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])
@@ -66,7 +68,41 @@ def test_weights_of_intervals_count_as_repeats():
     codes, counts = np.arange(9) % 2, rng.integers(4, size=9)
     repeats = np.repeat(np.arange(9), counts)
     expected = ClassMoments(table[repeats], codes[repeats]).scatter()
-    assert np.allclose(ClassMoments(table, codes, counts.astype(float)).scatter(), expected, rtol=1e-12)
+    found = ClassMoments(table, codes, counts.astype(float), by_edges=True).scatter()
+    assert np.allclose(found, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("levels", [[0, 1], [0, 0.05, 0.3, 1]])
+@pytest.mark.parametrize(("n", "classes"), [(1, 1), (5, 5), (21, 5), (20_000, 3)])
+def test_edges_give_the_moments_that_rows_give(levels, n, classes):
+    rng = np.random.default_rng(0)
+    quantiles = 1e6 + rng.exponential(size=(n, 3, len(levels))).cumsum(axis=2)
+    quantiles[:, 1] = quantiles[0, 1]
+    table = ModalTable.from_quantiles(quantiles, levels)
+    codes, weights = np.arange(n) % classes, 10 ** rng.uniform(-3, 3, n)
+    moments = ClassMoments(table, codes, weights, by_edges=True)
+    assert moments.used_edges
+    found = np.array(moments.scatter())
+    expected = ClassMoments(table, codes, weights).scatter()
+    assert np.abs(found - expected).max() <= 1e-13 * np.abs(expected).max()
+    assert not found[..., 1].any()
+
+
+@pytest.mark.parametrize("width", [0, 0.1])
+def test_a_sample_shows_that_a_variable_has_no_odd_part(width, monkeypatch):
+    bounds = np.sort(np.random.default_rng(0).normal(size=(20_000, 2, 2)))
+    bounds[:, 1, 1] = bounds[:, 1, 0] + width
+    table = ModalTable.from_quantiles(bounds, [0, 1])
+    monkeypatch.setattr(edges, "members", lambda _: pytest.fail("All units were read."))
+    assert edges.edge_moments(table.columns, np.arange(20_000) % 2, np.ones(20_000)) is None
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(1, 10)])
+def test_a_regression_keeps_the_rounding_that_saved_certificates_rest_on(weights, monkeypatch):
+    quantiles = np.sort(np.random.default_rng(0).normal(size=(9, 3, 4)))
+    table = ModalTable.from_quantiles(quantiles, [0, 0.3, 0.5, 1])
+    monkeypatch.setattr("modalopt.geometry.scatter.edge_moments", lambda *_: pytest.fail("Edges were used."))
+    assert RegressionProblem(table, "x3", weights=weights).solve().status == "optimal"
 
 
 def test_a_constant_variable_gives_exact_zeros():
