@@ -5,7 +5,7 @@ as its margin is seen to be negative.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -53,7 +53,7 @@ MOST_DEPTH = 20
 """The iteration does not suit a problem if the stalled nodes outnumber the closed ones by more than the first
 figure, or if the tree grows deeper than the second."""
 MOST_ENTRIES = 2**27
-"""A tree is given up when its leaves would hold more numbers than this."""
+"""A tree is given up when its leaves and states would hold more numbers than this."""
 
 
 def prove(search: RatioSearch, gap: float, budget: float = np.inf, patience: float = np.inf) -> Outcome:
@@ -112,7 +112,8 @@ class _Tree:
             self._bound_for_the_last_time()
             return ()
         children = self._try(node, self.open.pop(node, None))
-        self.closed += not children
+        if not children:
+            self.closed += 1
         if self._is_near_a_limit:
             self._bound_for_the_last_time()
         elif self.rounds.count >= self.next_bound and self._seconds < self.clock.left:
@@ -170,8 +171,8 @@ class _Tree:
 
     @contextmanager
     def _searching(self, maxima: Maxima) -> Iterator[None]:
-        """A climb may find a better solution."""
-        with self.clock.phase("search"):
+        """A climb may find a better solution. One that fails in a thin node costs only an anchor."""
+        with self.clock.phase("search"), suppress(np.linalg.LinAlgError):
             yield
         if self.target.threshold < self.search.threshold(self.gap) < np.inf:
             self._aim()
@@ -198,7 +199,8 @@ class _Tree:
     @property
     def _is_hopeless(self) -> bool:
         is_stuck = self.stalled - self.closed > MOST_STALLED or self.depth > MOST_DEPTH
-        is_too_large = self.closed * (self.pencil.size + len(self.pencil.rows)) ** 2 > MOST_ENTRIES
+        leaves = self.closed + len(self.open) / 4  # Two open nodes share a state, in single precision.
+        is_too_large = leaves * (self.pencil.size + len(self.pencil.rows)) ** 2 > MOST_ENTRIES
         return is_too_large or (is_stuck and self.clock.elapsed > self.patient_until)
 
     @property

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modalopt_solvers.arrays import Floats
+from modalopt_solvers.arrays import EPS, Floats
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.ratio.bounds import spectral
 from modalopt_solvers.ratio.bounds.hyperplanes import Subcone
@@ -117,8 +117,17 @@ def _closes(node: Subcone, splitting: Splitting, target: Target) -> bool:
     room = NOISE + target.threshold / splitting.level - 1
     if splitting.margin < -splitting.headroom - room or splitting.least_eigenvalue() < -room:
         return False
-    products = splitting.products()
-    if not eigenvalues_exceed(target.goal - splitting.scaled.pencil.multiplied(products, node.region), 0):
-        return False
-    node.offer(spectral.leaf_at(target.threshold, products, target.regularisation), target.threshold)
+    pencil, products = splitting.scaled.pencil, splitting.products()
+    regularisation = target.regularisation
+    rest = target.goal - pencil.multiplied(products, node.region)
+    if not eigenvalues_exceed(rest, 0):
+        # Where N itself makes up for a singular W, the regularisation's products can take more than its margin.
+        rounding = EPS * pencil.size**2
+        if not (
+            regularisation.arrays
+            and eigenvalues_exceed(rest + pencil.within - regularisation.within, rounding)
+        ):
+            return False
+        regularisation = Regularisation(pencil.within, {}, pencil.spectrum)
+    node.offer(spectral.leaf_at(target.threshold, products, regularisation), target.threshold)
     return True

@@ -20,7 +20,7 @@ from modalopt_solvers.background import waited_for
 from modalopt_solvers.ratio.bounds.anchors import SAME_POINT, Anchor, Fit, largest_products
 from modalopt_solvers.ratio.factors import cholesky
 from modalopt_solvers.ratio.pencil import Pencil
-from modalopt_solvers.ratio.subspace import SPARE_VECTORS, Preconditioner, Singles, Subspace
+from modalopt_solvers.ratio.subspace import MOST_VECTORS, SPARE_VECTORS, Preconditioner, Singles, Subspace
 
 TRACE = 1.5
 """That of X at first, where W has a unit diagonal. It is the method's penalty: 0.5 and 4 take far more steps."""
@@ -35,6 +35,8 @@ HEADROOM_SHARE = 0.05
 """The headroom is at most this share of W's mean on X."""
 FEWEST_NEEDED = 20
 """For the same reason, a hard node follows this many eigenvectors even if X has a lower rank."""
+FLAT = 0.01
+"""If that mean is below this, W's null space has many eigenvalues near the margin, and all that can be are followed."""
 BRANCH_LENGTH = 0.6
 """That of a branch's row. From about 2 on, the iteration stalls."""
 DIVERGED = 100
@@ -243,7 +245,7 @@ class Splitting:
 
     def steady(self) -> None:
         """Turn from finding the best margin to finding an N that has it."""
-        self.fewest_needed = FEWEST_NEEDED
+        self.fewest_needed = max(self.fewest_needed, FEWEST_NEEDED)
         if self.trace > LEAST_TRACE:
             self.split = self._with_products_times(SHRINKAGE)
             self.trace *= SHRINKAGE
@@ -254,6 +256,8 @@ class Splitting:
         if factor.any():
             scale = np.vdot(factor, self.scaled.within @ factor) / np.vdot(factor, factor)
             self.headroom = min(self.headroom, HEADROOM_SHARE * max(float(scale), 0))
+            if scale < FLAT and self.scaled.pencil.singular:
+                self.fewest_needed = MOST_VECTORS
 
     def fit_each_step(self) -> None:
         """Only for a single anchor, since the projection for several has no closed form."""
