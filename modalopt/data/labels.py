@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from modalopt.data.index import index_of, is_numbered, rows_by_index, rows_by_name
 from modalopt.data.listing import listed
 from modalopt.data.table import ModalTable, as_table
-from modalopt_solvers.arrays import Array, Floats, Ints, as_floats
+from modalopt_solvers.arrays import Array, Floats, Ints, as_floats, unmasked
 from modalopt_solvers.errors import InputError
 
 PerUnit: TypeAlias = ArrayLike | Sequence[object] | Mapping[Any, object] | str
@@ -95,7 +95,7 @@ def _entries(given: Any, table: ModalTable, what: str) -> tuple[Any, Ints | None
     index = index_of(given)
     if index is not None:
         return given.to_numpy(), rows_by_index(index, table.units, what, table.origins)
-    return given, None
+    return unmasked(given), None
 
 
 def unit_numbers(given: PerUnit, table: ModalTable, what: str) -> Floats:

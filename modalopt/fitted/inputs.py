@@ -18,6 +18,7 @@ from modalopt.data.column import are_ordinary
 from modalopt.data.index import index_of, is_default, rows_by_index, unit_names
 from modalopt.data.points import BorrowedTable
 from modalopt.data.table import ModalTable
+from modalopt_solvers.arrays import unmasked
 from modalopt_solvers.errors import InputError, ModaloptError
 
 
@@ -44,7 +45,7 @@ def holds_distributions(x: Any) -> bool:
 def matrix_table(x: Any, variables: Sequence[str] | None) -> ModalTable:
     """A matrix of numbers or of distributions as a table with these variables."""
     try:
-        entries = check_array(x, dtype=object if holds_cells(x) else np.float64)
+        entries = check_array(unmasked(x), dtype=object if holds_cells(x) else np.float64)
     except ValueError as error:
         raise InputError(str(error)) from error
     return _table(entries, x, variables)
@@ -65,6 +66,7 @@ def beside(x: Any, given: Any) -> Any:
 
     A matrix has no names to match, so beside one everything goes by position, as scikit-learn has it.
     """
+    given = unmasked(given)
     own, index = index_of(x), index_of(given)
     if isinstance(x, ModalTable) or (own is not None and index is None):
         return given
@@ -149,7 +151,7 @@ def whole_seed(random_state: Any) -> int:
 def _validated(estimator: Any, x: Any, reset: bool, borrow: bool) -> ModalTable:
     dtype = object if holds_cells(x) else np.float64
     try:
-        entries = validate_data(estimator, x, reset=reset, dtype=dtype, ensure_all_finite=False)
+        entries = validate_data(estimator, unmasked(x), reset=reset, dtype=dtype, ensure_all_finite=False)
         is_borrowed = borrow and dtype is not object and are_ordinary(entries)
         if not is_borrowed:  # Ordinary numbers are finite, so they need no second pass.
             assert_all_finite(entries, estimator_name=type(estimator).__name__, input_name="X")

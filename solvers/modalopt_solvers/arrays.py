@@ -17,12 +17,19 @@ Array: TypeAlias = NDArray[Any]
 EPS = 2.0**-52
 
 
+def unmasked(values: Any) -> Any:
+    """With NaN for the masked entries of a masked array. numpy and scikit-learn would take them for data."""
+    if not np.ma.isMaskedArray(values) or not np.ma.is_masked(values):
+        return values
+    return values.astype(np.float64 if values.dtype.kind in "biuf" else object).filled(np.nan)
+
+
 def as_floats(values: object, name: str, ndim: int | None = None) -> Floats:
     """`values` as a float array with `ndim` axes, sharing memory where it can. NaN is let through."""
     try:
         if np.iscomplexobj(values):  # type: ignore[arg-type]
             raise TypeError("Complex data not supported")
-        array = np.asarray(values, dtype=np.float64)
+        array = np.asarray(unmasked(values), dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a regular array of real numbers ({error}).") from error
     if ndim is not None and array.ndim != ndim:

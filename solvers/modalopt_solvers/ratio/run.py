@@ -125,9 +125,8 @@ class Run:
         for prove in plan(search, self.method):
             if self.incumbent.closed:
                 return
-            widened = _tighten(search, prove)
-            if widened and prove is not spectral.prove and search.pencil.ill_conditioned:
-                return  # The same rounding would stop the other bounds, after a longer search.
+            if _tighten(search, prove) and _rounding_stops_all(search, prove):
+                return
 
     def _try_whitening(self, search: RatioSearch, presolved: Presolved) -> None:
         if self.incumbent.closed or not search.may_whiten or not search.pencil.ill_conditioned:
@@ -200,6 +199,14 @@ def _search_locally(search: RatioSearch, hints: list[Floats], thorough: bool) ->
             search.climb(max(points, key=pencil.ratio))
     if search.incumbent.solution is None:
         spectral.find_point_or_prove_empty(search)
+
+
+def _rounding_stops_all(search: RatioSearch, prove: Prove) -> bool:
+    """Whether the rounding that widened this bound's gap would stop the others too, after a longer search."""
+    if prove is spectral.prove:
+        # Multipliers can make up for an ill-conditioned W, but they add no room along the solution itself.
+        return not search.pencil.ill_conditioned
+    return search.pencil.ill_conditioned
 
 
 def _tighten(search: RatioSearch, prove: Prove) -> bool:

@@ -112,3 +112,16 @@ def test_a_singular_w_whose_ridge_would_drown_in_rounding_is_proved(monkeypatch)
     monkeypatch.setattr(Pencil, "drowns", lambda *_: False)
     plain = mo.DiscriminantProblem(table, labels).solve(gap=1e-7, method="directions")
     assert plain.status == "feasible" and plain.value == pytest.approx(result.value)
+
+
+def test_a_gap_that_only_rounding_keeps_open_ends_the_solve():
+    from sklearn.datasets import load_wine
+
+    x, labels = load_wine(return_X_y=True)
+    problem = mo.DiscriminantProblem(mo.ModalTable.from_points(x), labels, ridge=1e-3)
+    for _ in range(2):
+        problem = problem.variant(after=problem.solve())
+    result = problem.solve(time_limit=20)
+    assert result.gap < 1e-4
+    assert (result.method, result.nodes) == ("spectral", 0)
+    assert result.reason.startswith("Rounding errors")
