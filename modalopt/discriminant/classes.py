@@ -74,7 +74,7 @@ class Classes:
 
     @cached_property
     def moments(self) -> ClassMoments:
-        return ClassMoments(self.table, self.codes, self.weights)
+        return ClassMoments(self.table, self.codes, self.weights, by_edges=True)
 
     @cached_property
     def rounding(self) -> Rounding:

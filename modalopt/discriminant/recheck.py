@@ -17,6 +17,12 @@ from modalopt.discriminant.coordinates import ConeRows, Coordinates
 from modalopt.discriminant.model import Classifier
 from modalopt.discriminant.recheck_basis import checked_basis
 from modalopt.discriminant.recheck_model import Proved, confirm_classifier, stated_priors
+from modalopt.discriminant.recheck_rounding import (
+    covariances_as_stored,
+    demand_no_exact_step,
+    demand_resemblance,
+    value_on_data,
+)
 from modalopt.geometry.observations import Observations
 from modalopt.problems.rows import read_rows
 from modalopt.problems.scores import named_coefficients
@@ -32,7 +38,7 @@ from modalopt.rechecks.account import (
 from modalopt.rechecks.fitted import Confirming
 from modalopt.rechecks.notes import as_names, distrusting, read_names
 from modalopt.rechecks.weights import WEIGHTS, CertifiedWeights
-from modalopt_solvers.arrays import Array, Floats
+from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict, check, wording
 from modalopt_solvers.checker.arithmetic import Ball
@@ -40,12 +46,11 @@ from modalopt_solvers.checker.ratio.solution import check_solution
 from modalopt_solvers.checker.tree import demand, read
 from modalopt_solvers.errors import InputError
 from modalopt_solvers.forms.ratio import Ratio
+from modalopt_solvers.ratio.inputs import constrained
 
 if TYPE_CHECKING:
     from modalopt.problems.added import Added
 
-RESEMBLANCE = 1e-7
-"""How far the stored B and W may be from the rebuilt ones, at a unit diagonal. No proof rests on this."""
 VIOLATION = 1e-7
 """How far (a, b) may miss a constraint, as a share of its terms or of coefficients that would make the score alone."""
 
@@ -142,9 +147,8 @@ class DiscriminantAccount(ProblemAccount, Confirming[Classifier]):
         demand_no_exact_step(self.certificate)
         with distrusting():
             coordinates = self._coordinates(classes)
-            ours = self._rebuilt(coordinates)
+            rebuilt = self._rebuilt(coordinates)
         demand_resemblance(coordinates.problem, *self._stored_matrices())
-        rebuilt = replace(self.certificate, arrays={**self.arrays, **ours})
         verdict = check(rebuilt)
         if verdict.valid and self.strictness.exact:
             verdict = check(rebuilt, exact=True)
@@ -164,9 +168,13 @@ class DiscriminantAccount(ProblemAccount, Confirming[Classifier]):
         rule = partial(checked_basis, self.arrays)
         return Coordinates.of(classes, self.group_codes, self.A, self.G, self.ridge, rule)
 
-    def _rebuilt(self, coordinates: Coordinates) -> dict[str, Array]:
-        """The arrays of the claim's problem, from the data."""
-        return coordinates.uncorrelated_with(self._checked_earlier(coordinates.problem)).problem.arrays()
+    def _rebuilt(self, coordinates: Coordinates) -> Certificate:
+        """The certificate with the problem that the data give."""
+        problem = coordinates.problem
+        rows = [covariances_as_stored(problem, y, self.arrays["A"]) for y in self._checked_earlier(problem)]
+        problem = constrained(problem, np.reshape(rows, (-1, len(problem.B))), problem.G[:0])
+        value = value_on_data(problem, self.certificate)
+        return replace(self.certificate, value=value, arrays={**self.arrays, **problem.arrays()})
 
     def _stored_matrices(self) -> tuple[Floats, Floats]:
         """The certificate's B and W, which the checker has read."""
@@ -241,18 +249,3 @@ def _normalised(problem: Ratio, value: float, x: Floats) -> Floats:
     x = x / np.abs(x / problem.scale).max()
     scaled: Floats = x / np.sqrt(x @ (problem.W if value < np.inf else problem.B) @ x)
     return scaled
-
-
-def demand_no_exact_step(certificate: Certificate) -> None:
-    """The rebuilt matrices are rounded. The margins of the check in floats cover that, but exact steps have none."""
-    steps = [certificate.arrays, *(node.arrays for node in certificate.proof if node.kind == "ratio")]
-    demand(["basis" not in step for step in steps], "the proof rests on digits of W that the data do not fix")
-
-
-def demand_resemblance(ours: Ratio, B: Floats, W: Floats) -> None:
-    size = np.sqrt(ours.B.diagonal() + ours.W.diagonal())
-    allowed = RESEMBLANCE * np.outer(size, size)
-    is_near = ours.B.shape == B.shape and np.all(
-        (np.abs(ours.B - B) <= allowed) & (np.abs(ours.W - W) <= allowed)
-    )
-    demand(is_near, "the proof is about other data: B and W differ")

@@ -13,7 +13,7 @@ from modalopt.discriminant.recheck import DiscriminantAccount
 from modalopt.discriminant.recheck_basis import checked_basis
 from modalopt.problems.added import Added
 from modalopt.problems.general_ratio import GeneralRatio
-from modalopt_solvers.arrays import Array, Floats
+from modalopt_solvers.arrays import Floats
 from modalopt_solvers.certificate import Certificate
 from modalopt_solvers.checker import Verdict
 from modalopt_solvers.forms.program import program_arrays
@@ -37,10 +37,10 @@ class GeneralAccount(DiscriminantAccount):
         self.general = GeneralDiscriminant.of(classes, self.group_codes, self.added, self.ridge, rule)
         return self.general.coordinates
 
-    def _rebuilt(self, coordinates: Coordinates) -> dict[str, Array]:
+    def _rebuilt(self, coordinates: Coordinates) -> Certificate:
         self._checked_earlier(coordinates.problem)
         self.form, self.solved = self.general.form(self.earlier), self.certificate
-        return program_arrays(self.form.program)
+        return replace(self.certificate, arrays={**self.arrays, **program_arrays(self.form.program)})
 
     def _stored_matrices(self) -> tuple[Floats, Floats]:
         own = slice(-1 - self.added.auxiliaries)

@@ -11,9 +11,10 @@ import numpy as np
 
 from modalopt.discriminant.classes import Classes
 from modalopt.discriminant.coordinates import Coordinates
-from modalopt.discriminant.recheck import DiscriminantAccount, demand_no_exact_step, demand_resemblance
+from modalopt.discriminant.recheck import DiscriminantAccount
 from modalopt.discriminant.recheck_basis import checked_basis
 from modalopt.discriminant.recheck_general import GeneralAccount
+from modalopt.discriminant.recheck_rounding import demand_no_exact_step, demand_resemblance
 from modalopt.discriminant.subsets import Formulation, SubsetDiscriminant
 from modalopt.rechecks.account import ON_DATA, Strictness
 from modalopt.rechecks.fitted import ROUNDING

@@ -31,8 +31,6 @@ class ClassMoments:
 
     of_points: PointMoments | None = None
     """The moments of the values themselves, if all cells are single numbers."""
-    used_edges = False
-    """Whether `edge_moments` was allowed and gave the moments."""
 
     def __init__(
         self, table: ModalTable, codes: ArrayLike, weights: Floats | None = None, *, by_edges: bool = False
@@ -48,7 +46,6 @@ class ClassMoments:
             self._blocks = [(centres, scatters), (constant_rows(zeros, zeros), np.zeros(scatters.shape))]
         elif by_edges and (blocks := edge_moments(table.columns, codes, weights)):
             self._blocks = blocks
-            self.used_edges = True
         else:
             self._blocks = [rows_of(table.columns, part).moments(codes, weights) for part in PARTS]
 

@@ -7,6 +7,7 @@ import pytest
 
 from modalopt import Distribution, ModalTable, RegressionProblem
 from modalopt.geometry import edges
+from modalopt.geometry.edges import edge_moments
 from modalopt.geometry.prototypes import group_barycenters, squared_distances
 from modalopt.geometry.scatter import ClassMoments, cell_means, score
 from rationals import KINDS, awkward_table, embed, scatter
@@ -81,7 +82,7 @@ def test_edges_give_the_moments_that_rows_give(levels, n, classes):
     table = ModalTable.from_quantiles(quantiles, levels)
     codes, weights = np.arange(n) % classes, 10 ** rng.uniform(-3, 3, n)
     moments = ClassMoments(table, codes, weights, by_edges=True)
-    assert moments.used_edges
+    assert edge_moments(table.columns, codes, weights) is not None
     found = np.array(moments.scatter())
     expected = ClassMoments(table, codes, weights).scatter()
     assert np.abs(found - expected).max() <= 1e-13 * np.abs(expected).max()
