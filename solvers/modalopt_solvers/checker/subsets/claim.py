@@ -26,7 +26,7 @@ from modalopt_solvers.clock import blocks
 from modalopt_solvers.forms.subsets import UNCOUNTED, Members, Subsets, stated
 
 MOST_ENUMERATED = 10**9
-"""One leaf may have this many subsets, which take up to a minute."""
+"""One leaf may have this many subsets, which take about a minute if each has few variables."""
 MOST_AUXILIARIES = 3000
 """Each part's problem has dense matrices over the auxiliary entries, which the file does not hold."""
 NEGATIVITY = 1e-8
@@ -173,7 +173,8 @@ def _read_leaves(arrays: Arrays) -> list[_Leaf]:
     numbers = read(arrays, "each_multipliers", None, dtype=np.float32)
     lengths = read_indices(arrays, "each_lengths", len(numbers) + 1, len(levels), 2)
     pieces = np.split(numbers, np.cumsum(lengths))
-    return list(map(_Leaf, levels, pieces[::2], pieces[1::2]))
+    products, factors = pieces[::2], pieces[1::2]
+    return list(map(_Leaf, levels, products, factors))
 
 
 def _leaf_on(branch: Branch, screen: Screen, leaves: list[_Leaf], operand: int) -> tuple[float, Multipliers]:

@@ -21,7 +21,7 @@ from modalopt_solvers.arrays import EPS, Bools, Floats, Ints
 from modalopt_solvers.checker.arithmetic import TINY, Ball, Enclosure
 from modalopt_solvers.checker.subsets.branches import Branch
 from modalopt_solvers.checker.subsets.enumeration import indefinite_subsets
-from modalopt_solvers.clock import checkpoint
+from modalopt_solvers.clock import blocks, checkpoint
 from modalopt_solvers.forms.subsets import UNCOUNTED, Subsets
 
 MOST_EXPONENT = 240
@@ -30,6 +30,8 @@ LARGEST_IN_BATCH = 200
 """Larger matrices are factored one at a time."""
 MOST_ROOM = 48
 """So are the subsets of a branch with more room. The enumeration holds a matrix for each variable of a subset."""
+STEPS_PER_MEMBER = 300
+"""About what it costs to list one variable of an exception and to look it up."""
 ASYMMETRY = 1e-12
 """A matrix that is this close to its mirror image is enumerated in halves, and the difference is charged to them."""
 
@@ -140,7 +142,9 @@ class Screen:
         else:
             failures = self._one_by_one(matrix, branch, spare)
         for places in failures:
-            yield np.sort(np.hstack([np.tile(chosen, (len(places), 1)), undecided[places]]))
+            for block in blocks(len(places), STEPS_PER_MEMBER * (len(chosen) + branch.room)):
+                others = undecided[places[block]]
+                yield np.sort(np.hstack([np.tile(chosen, (len(others), 1)), others]))
 
     def _left(self, slots: Ints, level: Floats | float, products: Floats | None) -> Enclosure:
         """M - N."""
@@ -163,7 +167,11 @@ class Screen:
         return matrix - (self.number.of(rows) @ rows.T) * self.weights(branch)
 
     def _at_once(self, matrix: Ball, branch: Branch, spare: float) -> Iterator[Ints]:
-        """In a - b and a + b, a discriminant's matrix is two of half the size, which are much less work."""
+        """In a - b and a + b, a discriminant's matrix is two of half the size, which are much less work.
+
+        The block between the two halves has entries of at most `across`, so on a subset its norm is at most `size`
+        times that. The change of coordinates doubles every eigenvalue, and so the `spare` margin.
+        """
         chosen, size = len(branch.chosen), len(branch.chosen) + branch.room
         if self.width == 2 and not self.fixed:
             aa, ab, ba, bb = (matrix[first::2, second::2] for first in (0, 1) for second in (0, 1))
