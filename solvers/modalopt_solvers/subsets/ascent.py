@@ -39,9 +39,8 @@ class Ascent:
         sizes = np.where(within > 0, within, np.abs(screen.between.diagonal()))
         scale = np.where(sizes > 0, sizes, 1) ** -0.5
         scale = scale * scale[:, None]
-        self.between = scale * (
-            screen.between if screen.penalty is None else screen.between - screen.penalty.mid
-        )
+        penalty = 0 if screen.penalty is None else screen.penalty.mid
+        self.between = scale * (screen.between - penalty)
         self.within = scale * screen.within
         diagonals(self.within)[...] += RIDGE
 
@@ -59,9 +58,8 @@ class Ascent:
 
     def climbed(self, sets: Ints, steps: int, start: Floats | None = None) -> Points:
         """Each step takes the best point of a face. The first face is where `start` is not 0, or else the whole."""
-        points = Points(
-            sets, np.zeros((len(sets), self.screen.order(sets.shape[1]))), np.full(len(sets), -np.inf)
-        )
+        order = self.screen.order(sets.shape[1])
+        points = Points(sets, np.zeros((len(sets), order)), np.full(len(sets), -np.inf))
         for block in set_blocks(self.screen, sets, steps):
             try:
                 self._climb(points.at(block), steps, None if start is None else start[block])
@@ -72,10 +70,8 @@ class Ascent:
     def extended(self, points: Points, count: int, steps: int) -> Points:
         """Points on so many sets that each have one more variable, and promise the most."""
         screen = self.screen
-        slots, values = (
-            screen.slots(points.sets),
-            np.where(points.values > -np.inf, points.values, 0)[:, None],
-        )
+        slots = screen.slots(points.sets)
+        values = np.where(points.values > -np.inf, points.values, 0)[:, None]
         x = np.zeros((len(slots), len(self.within)))
         np.put_along_axis(x, slots, points.x, 1)
         overlaps, images = x @ self.within, x @ self.between
@@ -84,9 +80,8 @@ class Ascent:
 
         # The top eigenvalue in the plane of x and the part of each axis that is orthogonal to it.
         lengths = np.maximum(self.within.diagonal() - overlaps**2, RIDGE)
-        lead = (
-            (self.between.diagonal() - overlaps * (2 * images - values * overlaps)) / lengths - values
-        ) / 2
+        numerators = self.between.diagonal() - overlaps * (2 * images - values * overlaps)
+        lead = (numerators / lengths - values) / 2
         gains = np.where(slopes != 0, lead + np.sqrt(lead**2 + slopes**2 / lengths), 0)
         promise = values + sum(gains[:, screen.fixed + k :: screen.width] for k in range(screen.width))
         promise[~np.isfinite(promise)] = 0
@@ -128,12 +123,11 @@ class Ascent:
             best.values[is_better] = values[is_better]
             if step == steps - 1:
                 return
-            before, free = (
-                free,
-                is_real & np.where(free, (x > 0) | ~signed, images > values[:, None] * overlaps),
-            )
-            if np.array_equal(before, free):
+            stays, enters = (x > 0) | ~signed, images > values[:, None] * overlaps
+            next_face = is_real & np.where(free, stays, enters)
+            if np.array_equal(next_face, free):
                 return
+            free = next_face
 
 
 def set_blocks(screen: Screen, sets: Ints, repeats: int = 1) -> Iterator[slice]:

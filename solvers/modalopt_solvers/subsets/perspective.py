@@ -86,7 +86,7 @@ def attempt(screen: Screen, branch: Branch, level: float, start: State | None) -
         influence = influence.reshape(-1, screen.width).sum(axis=1)
     undecided = factor[is_undecided]
     multipliers = Multipliers(
-        products[above_diagonal(len(slots))].astype(np.float32),
+        np.nan_to_num(products[above_diagonal(len(slots))].astype(np.float32)),  # Any finite N >= 0 is valid.
         undecided.astype(np.float32) if is_definite and undecided.size else None,
     )
     return Attempt(is_definite, multipliers, influence, State(slots, change, squares))

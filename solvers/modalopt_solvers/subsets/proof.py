@@ -55,11 +55,11 @@ class Node:
         return [self.within] if self.step == Step.WITHIN else []
 
     def bound(self, proved: Mapping[Members, Proved]) -> float:
-        """Of a leaf."""
-        if self.step == Step.OPEN:
-            return np.inf
-        own = self.level if self.has_level else -np.inf
-        return max([own, *(proved[members].bound for members in self.sets)])
+        """Of a leaf. If the solve of an exception was cut short, `prune` falls back on the set that holds it."""
+        of_set = proved[self.within].bound if self.within else np.inf
+        if not self.has_level:
+            return of_set
+        return min(of_set, max([self.level, *(proved[members].bound for members in self.exceptions)]))
 
 
 def prune(root: Node, proved: Mapping[Members, Proved], bound: float) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modalopt_solvers.arrays import Array, Bools, Floats, Ints
+from modalopt_solvers.checker.subsets.branches import Branch
 from modalopt_solvers.forms.least_squares import LeastSquares
 from modalopt_solvers.forms.subsets import Members
 from modalopt_solvers.subsets import greedy, least_squares, tree
@@ -16,6 +17,9 @@ DOUBT = 1e-8
 """An estimated misfit may be off by this much, at a total near 1."""
 MOST_UNSCREENED_FITS = 3
 """Under constraints a node is split sooner, since a whole set costs little more to solve than a subset."""
+LEAST_UNEXPLAINED = 0.02
+"""If the best fit leaves a smaller share of the total, the perspective bound finds no room for its margins,
+and the closed forms are quicker."""
 
 
 class Estimate(NamedTuple):
@@ -80,8 +84,20 @@ class RegressionTree(tree.Tree):
         elif tree.effort(branch) > tree.SUBSETS_AT_THE_ROOT:
             greedy.exchange(search)
             if not search.incumbent.closed:
-                self._bound_root(tree.ROOT_GAP)
-                self.root.influence = None  # Its estimate tells better where to split.
+                self._bound_by_all()
+
+    def _bound_by_all(self) -> None:
+        """The fit on all the variables bounds the root. It is solved only if the screen cannot prove it."""
+        search, members = self.search, self.root.branch.members
+        if not search.screened(np.array([members]), self.first_steps)[0]:
+            search.bound_by_promise(members, self.first_steps)
+        self._bound_root(None if members in search.proved else tree.ROOT_GAP)
+        self.root.influence = None  # Its estimate tells better where to split.
+
+    def _may_attempt(self, branch: Branch) -> bool:
+        screen = self.search.screen
+        misfit, total = -self.search.level * screen.within[0, 0], -screen.between[0, 0]
+        return misfit > LEAST_UNEXPLAINED * total and super()._may_attempt(branch)
 
     def _closed_whole(self, node: Node) -> bool:
         search, members = self.search, node.branch.members

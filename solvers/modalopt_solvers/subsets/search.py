@@ -31,8 +31,8 @@ MOST_UNSCREENED = 32
 """If the screen leaves more of one batch of exceptions, it is too weak here, and their node is split."""
 CLIMBING_STEPS = 3
 """So many faces are tried for the estimate of a subset."""
-EIGENVALUE_ROOM = 1e-3
-"""A bound by the top eigenvalue stays this share above it, so that the screen finds a definite matrix."""
+PROMISE_ROOM = 1e-3
+"""A bound by a set's promise stays this share above it, so that the screen finds a definite matrix."""
 
 
 class SubsetSearch:
@@ -139,12 +139,12 @@ class SubsetSearch:
         """The same, but about that optimum or less."""
         return self.ascent.climbed(sets, CLIMBING_STEPS).values
 
-    def bound_by_eigenvalue(self, members: Members) -> None:
-        """Give a set a bound that takes no search."""
+    def bound_by_promise(self, members: Members, steps: int = 0) -> None:
+        """Give a set a bound that takes no solve, if the screen proves it with multipliers of so many steps."""
         sets = np.array([members])
         with self.clock.phase("bound"):
             top = float(self.promise(sets)[0])
-        self._screened_at(max(top + EIGENVALUE_ROOM * abs(top), self.level), sets, steps=0)
+        self._screened_at(max(top + PROMISE_ROOM * abs(top), self.level), sets, steps)
 
     def may_pass(self, sets: Ints, level: float) -> Bools:
         """Which sets the screen cannot keep below a level. It is no proof."""

@@ -84,17 +84,14 @@ class Tree:
         if root.branch.size == 1:
             return
         subsets = effort(root.branch)
-        if (
-            subsets <= SUBSETS_AT_THE_ROOT
-            and root.branch.room <= LARGEST_GUESSED
-            and not search.is_constrained
-        ):
+        is_short = subsets <= SUBSETS_AT_THE_ROOT and root.branch.room <= LARGEST_GUESSED
+        if is_short and not search.is_constrained:
             greedy.guess(search, is_thorough=subsets > SUBSETS_PER_GUESS)
             return
         value = self._relax(root, LOOSE_GAP, self.clock.left)
         assert root.influence is not None
         search.solve(greedy.leading(search, root.influence))
-        search.bound_by_eigenvalue(root.branch.members)
+        search.bound_by_promise(root.branch.members, self.first_steps)
         self._bound_root()
         if -np.inf < value < search.level:  # The best of all may have few enough variables.
             self._bound_root(self.clock.gap)
@@ -156,7 +153,7 @@ class Tree:
         """Give a first bound to a search that seemed too short to need one."""
         root = self.root
         if root.step == Step.OPEN:
-            self.search.bound_by_eigenvalue(root.branch.members)
+            self.search.bound_by_promise(root.branch.members, self.first_steps)
             self._rest_on(root, root.branch.members)
 
     def _find_ceiling(self) -> None:
@@ -181,6 +178,7 @@ class Tree:
         incumbent.offer_bound(max(weakest, self._closed_bound, incumbent.value), incumbent.proof, "subsets")
 
     def _work_on(self, node: Node) -> None:
+        """Try the ways to close a node, the cheapest first, and split it if none does."""
         search, branch = self.search, node.branch
         if branch.size == 1:
             settle(search, [branch.members])

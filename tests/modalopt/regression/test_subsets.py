@@ -14,6 +14,7 @@ from scipy.optimize import nnls
 import modalopt as mo
 from modalopt.cli import main
 from modalopt_solvers.subsets import tree
+from modalopt_solvers.subsets.search import SubsetSearch
 
 PROBLEMS = int(os.environ.get("MODALOPT_RANDOM_PROBLEMS", "24"))
 LEVELS = np.linspace(0, 1, 5)
@@ -338,3 +339,15 @@ def test_the_command_proves_its_subset(limit, capsys, tmp_path, monkeypatch):
     assert [step["selected"] for step in printed["path"]] == [["dep_delay"], ["air_time", "dep_delay"]]
     assert ("cv_errors" in printed) == (limit == "cv")
     assert mo.verify("proof.npz", mo.read("flights.csv"), model="model.npz").status == "optimal"
+
+
+def test_a_long_search_is_bounded_by_the_fit_on_all_variables_without_solving_it(monkeypatch):
+    monkeypatch.setattr(tree, "SUBSETS_AT_THE_ROOT", 0)
+    monkeypatch.setattr(SubsetSearch, "relax", lambda *_: pytest.fail("All the variables were solved."))
+    monkeypatch.setattr(tree.Tree, "grow", lambda _: None)
+    quantiles = random_quantiles(np.random.default_rng(0), 30, ["histogram"] * 6, noise=1)
+    table = named(quantiles)
+    result = mo.RegressionProblem(table, "y", max_variables=2).solve()
+    least, _ = enumerated(quantiles, 6)
+    assert 0.998 * least < result.bound <= least
+    assert mo.verify(result.certificate, table[::-1]).bound == pytest.approx(result.bound)

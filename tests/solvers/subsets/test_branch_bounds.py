@@ -17,6 +17,7 @@ from modalopt_solvers.checker.subsets.screen import Multipliers, Screen, above_d
 from modalopt_solvers.forms.ratio import Ratio
 from modalopt_solvers.forms.subsets import Subsets
 from modalopt_solvers.subsets import perspective, tree
+from modalopt_solvers.subsets.proof import Node, Proved, prune
 
 
 def paired(B, W, signed=True):
@@ -108,3 +109,21 @@ def test_a_stopped_search_has_a_bound_that_knows_of_the_limit():
     )
     for result in stopped, best:
         assert mo.verify(result.certificate, problem.table, data.labels).bound == pytest.approx(result.bound)
+
+
+def test_multipliers_beyond_single_precision_stay_out_of_a_certificate(monkeypatch):
+    monkeypatch.setattr(tree, "SUBSETS_PER_SOLVE", 2)
+    monkeypatch.setattr(tree, "SUBSETS_PER_CUBE", 0)
+    B = np.diag([1.0, 2, 3, 4])
+    B[0, 1] = B[1, 0] = -1e45
+    result = mo.FractionalProblem(B, np.eye(4), max_nonzeros=1).solve()
+    assert result.value == pytest.approx(4)
+    assert mo.verify(result.certificate).status == "optimal"
+
+
+def test_an_exception_that_was_cut_short_does_not_cost_a_node_its_bound():
+    proved = {(0, 1, 2): Proved(5), (0, 1): Proved(np.inf)}
+    node = Node(Branch.root(3, 2), Step.EACH, within=(0, 1, 2), level=3, exceptions=[(0, 1)])
+    assert node.bound(proved) == 5
+    prune(node, proved, 5)
+    assert node.sets == [(0, 1, 2)]
