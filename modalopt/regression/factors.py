@@ -34,9 +34,9 @@ BLOCK_ROWS = 256
 """The rounding errors of equal values add up, as they do in indicators. Over more rows than this, what the
 factorisation leaves of a repeat can pass for a signal."""
 BLOCKS_AT_ONCE = 32
-"""So many go into one library call, which then ends in a moment."""
-MOST_IN_BLOCKS = 256
-"""With more variables, a block could not be much taller than it is wide."""
+"""So many go into one library call, or fewer if they are wide. It then ends in a moment."""
+MOST_IN_BLOCKS = 1024
+"""A block is at least twice as tall as it is wide. With more variables, it would be too tall to help."""
 WELL_CONDITIONED = 1e-3
 """If no eigenvalue of the variables' correlations is smaller, their products lose less to rounding than a
 certificate allows for."""
@@ -79,8 +79,8 @@ class Factors:
     def of(cls, observations: Observations) -> Self:
         observations = observations.counted()
         columns, weights = observations.table.columns, observations.weights
-        in_blocks = len(weights) > BLOCK_ROWS and len(columns) <= MOST_IN_BLOCKS and not _are_stiff(weights)
-        if in_blocks and (points := points_of(columns)):
+        in_blocks = len(weights) > BLOCK_ROWS and len(columns) <= MOST_IN_BLOCKS
+        if in_blocks and not _are_stiff(weights) and (points := points_of(columns)):
             return cls._of_points(points, weights)
         return cls.of_cells(observations, in_blocks)
 
@@ -120,11 +120,12 @@ class Factors:
             cell_means *= np.sqrt(weights)[:, None]
         is_stiff = _are_stiff(weights)
         if in_blocks:
-            of_means, corrections = _centred_triangle([np.column_stack([np.sqrt(weights), cell_means])])
+            rows = np.column_stack([np.sqrt(weights), cell_means])
+            of_means, corrections = _centred_triangle([_largest_first(rows) if is_stiff else rows])
             rows, remainders = np.vstack([of_means, even]), remainders + corrections
         else:
             rows = np.vstack([cell_means, even])
-        even = _triangle(_largest_first(rows) if is_stiff else rows)
+        even = _triangle(rows if uneven is None else _largest_first(rows))
         even[:, np.linalg.norm(even, axis=0) <= noise] = 0
 
         inertias += np.einsum("ij,ij->j", cell_means, cell_means)
@@ -290,23 +291,28 @@ def _centred_triangle(parts: Iterable[Floats]) -> tuple[Floats, Floats]:
 
     A mean that is summed in floats is off by enough to hide a repeat, so the factorisation takes out what is left.
     """
-    triangle = _triangle(_condensed(np.vstack([_condensed(part) for part in parts])))
+    rows = np.vstack([_condensed(part) for part in parts])
+    while len(rows) > rows.shape[1]:
+        rows = _condensed(rows)
+    triangle = _triangle(rows)
     return triangle[1:, 1:], triangle[0, 1:] / triangle[0, 0]
 
 
 def _condensed(rows: Floats) -> Floats:
-    """A matrix of few rows whose columns have the same inner products. Each block gives way to its triangle."""
+    """Fewer rows whose columns have the same inner products. Each block gives way to its triangle.
+
+    So does a short last block, since its small entries would lose digits among the large ones of the triangles.
+    """
     size = rows.shape[1]
     height = max(BLOCK_ROWS, 2 * size)
-    if len(rows) <= height:
-        return rows
+    at_once = height * max(min(BLOCKS_AT_ONCE, STEPS_AT_ONCE // (height * size**2)), 1)
     triangles = []
-    for part in np.split(rows, range(BLOCKS_AT_ONCE * height, len(rows), BLOCKS_AT_ONCE * height)):
+    for part in np.split(rows, range(at_once, len(rows), at_once)):
         checkpoint()
         blocks, rest = np.split(part, [len(part) // height * height])
-        factored = np.asarray(np.linalg.qr(blocks.reshape(-1, height, size), mode="r"))
-        triangles += [factored.reshape(-1, size), rest]
-    return _condensed(np.vstack(triangles))
+        for stack in (blocks.reshape(-1, height, size), rest):
+            triangles.append(np.asarray(np.linalg.qr(stack, mode="r")).reshape(-1, size))
+    return np.vstack(triangles)
 
 
 def _largest_first(rows: Floats) -> Floats:

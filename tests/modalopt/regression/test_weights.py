@@ -205,3 +205,29 @@ def test_a_full_set_of_indicators_has_a_repeat(count, spread):
     factors = mo.RegressionProblem(mo.ModalTable.from_intervals(low, high), "x5").factors
     assert factors.span.repeats.tolist() == [2]
     assert factors.even[2, 2] < SPARE * factors.noise[:3].sum() / 2  # With room for other machines.
+
+
+@pytest.mark.parametrize(
+    ("count", "others", "heavy", "tables"), [(3_000, 2, 1, 60), (6_000, 2, 1e4, 20), (3_000, 260, 1, 4)]
+)
+def test_both_sides_of_a_factor_have_a_repeat(count, others, heavy, tables):
+    """With a short last block, with weights in several bands, and with blocks that are taller than usual."""
+    rng = np.random.default_rng(5)
+    for _ in range(tables):
+        x = np.c_[np.eye(2)[rng.integers(2, size=count)], rng.normal(size=(count, others))]
+        weights = rng.choice([1, heavy], count)
+        factors = mo.RegressionProblem(mo.ModalTable.from_points(x), "x4", weights=weights).factors
+        assert factors.span.repeats.tolist() == [1]
+
+
+@pytest.mark.parametrize("heavy", [1, 3, 300])
+def test_blocks_keep_the_digits_of_light_units(heavy):
+    """The heavy units share a value of x1, so the light ones alone decide its coefficient."""
+    rng = np.random.default_rng(heavy)
+    x, is_heavy = rng.normal(size=(700, 3)), rng.permutation(700) < heavy
+    x[is_heavy, 0] = 0.5
+    x[:, 2] = 2 * x[:, 0] - x[:, 1] + 1
+    table = mo.ModalTable.from_points(x)
+    result = mo.RegressionProblem(table, "x3", weights=np.where(is_heavy, 1e6, 1e-6)).solve()
+    assert result.x == pytest.approx([2, 0, 0, 1, 1], abs=1e-8)
+    assert mo.verify(result.certificate, table, model=result.model)
