@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modalopt.regression.coefficients import nonnegative, selected, standardized
-from modalopt.regression.factors import Factors
+from modalopt.regression.factors import SPARE, Factors
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.result import Status
 
@@ -49,7 +49,8 @@ def estimate(factors: Factors, variables: Sequence[str], gap: float) -> Estimate
         np.linalg.svd(part, compute_uv=False).min(initial=1) if len(part) >= part.shape[1] else 0
         for part in parts
     )
-    if least < LEAST_SINGULAR_VALUE:
+    # Far from 0, the rounding of the cells can be all that tells a repeat from the predictors that it repeats.
+    if least <= max(LEAST_SINGULAR_VALUE, SPARE * np.linalg.norm(factors.noise[:p] / sizes)):
         return None
 
     design, target = design / np.tile(sizes, 2), target / scale

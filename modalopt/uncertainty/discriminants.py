@@ -23,6 +23,8 @@ from modalopt_solvers.errors import InputError
 
 SLACK = 1e-7
 """A mirror image meets a constraint if it misses by less than this share of the terms, as the solution may."""
+EQUAL = 1e-9
+"""An a and b that are within this share of each other differ by rounding, whose sign must not turn a resample."""
 
 
 class _SharedMoments(ClassMoments):
@@ -109,11 +111,14 @@ class Discriminants:
     def is_mirrored(self, x: Floats, fitted: Floats) -> bool:
         """Whether swapping a and b is allowed, and raises the correlation of the score with the fitted one.
 
-        The swap negates the even part of the score and keeps the odd part, so the even parts decide.
+        The swap negates the even part of the score and keeps the odd part, so the even parts decide. If the fit
+        has none, each resample keeps the side that its solve chose.
         """
         (a, b), (fitted_a, fitted_b) = np.split(x, 2), np.split(fitted, 2)
+        even = fitted_a - fitted_b
+        even[np.abs(even) <= EQUAL * (fitted_a + fitted_b)] = 0
         total = self._scatter.between[EVEN] + self._scatter.within[EVEN]
-        return bool((a - b) @ total @ (fitted_a - fitted_b) < 0) and self._is_feasible(np.r_[b, a])
+        return bool((a - b) @ total @ even < 0) and self._is_feasible(np.r_[b, a])
 
     @cached_property
     def _scatter(self) -> Scatter:

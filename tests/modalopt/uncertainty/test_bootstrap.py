@@ -245,3 +245,18 @@ def test_resamples_of_a_regression_are_solved_directly_as_by_the_proved_solve(ki
     assert (*direct.fit, *direct.intercept) == pytest.approx((*proved.fit, *proved.intercept))
     for name, samples in proved.samples.items():
         np.testing.assert_allclose(direct.samples[name], samples, atol=1e-8)
+
+
+def test_no_resample_fits_the_rounding_of_a_repeat_that_is_far_from_zero():
+    points = np.random.default_rng(0).normal(size=(60, 3))
+    points[:, 2] += points[:, 0]
+    points[:, 1] = 1.8 * points[:, 0] + 1e13
+    found = mo.bootstrap(mo.RegressionProblem(mo.ModalTable.from_points(points), "x3"), resamples=8)
+    assert found.selection == {"x1": 1, "x2": 0}
+
+
+def test_rounding_in_a_fit_that_is_its_own_mirror_image_turns_no_resample():
+    family = Discriminants(mo.DiscriminantProblem(*opposed()), None)
+    for fitted in ([1, 1, 1 + 1e-15, 1], [1 + 1e-15, 1, 1, 1]):
+        assert not family.is_mirrored(np.array([1.0, 0, 0, 0]), np.array(fitted))
+    assert family.is_mirrored(np.array([1.0, 0, 0, 0]), np.array([1, 1, 1.001, 1]))
