@@ -23,10 +23,10 @@ class BorrowedTable(ModalTable):
     @classmethod
     def of(cls, x: Floats, units: tuple[str, ...] | None, variables: Sequence[str] | None) -> Self:
         """For a matrix whose numbers `are_ordinary`, and units that are distinct."""
-        variables = ModalTable.from_points(np.zeros((1, x.shape[1])), variables=variables).variables
-        table = cls(tuple(map(Column.of_points, x.T)), units or (), variables)
+        checked_names = ModalTable.from_points(np.zeros((1, x.shape[1])), variables=variables).variables
+        table = cls(tuple(map(Column.of_points, x.T)), units or (), checked_names)
         if units is None:
-            del vars(table)["units"]
+            del vars(table)["units"]  # The field would hide the property below.
         return table
 
     @cached_property

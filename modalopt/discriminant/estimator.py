@@ -163,16 +163,14 @@ class WassersteinDiscriminant(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> Floats:
         """(n, classes), largest for the predicted class; for two classes (n,), positive for the second."""
-        decision: Floats = fitted_model(self).decision(
-            predict_table(self, X, borrow=True), allow_points=self.allow_points
-        )
+        table = predict_table(self, X, borrow=True)
+        decision: Floats = self.model_.decision(table, allow_points=self.allow_points)
         return decision[:, 1] - decision[:, 0] if decision.shape[1] == 2 else decision
 
     def transform(self, X: Any) -> Any:
         """The score distributions, one variable per function. A matrix of numbers gives one of numbers."""
-        scores: ModalTable = fitted_model(self).transform(
-            predict_table(self, X, borrow=True), allow_points=self.allow_points
-        )
+        table = predict_table(self, X, borrow=True)
+        scores: ModalTable = self.model_.transform(table, allow_points=self.allow_points)
         return as_output(self, scores) if holds_distributions(X) else cell_means(scores)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:

@@ -117,13 +117,11 @@ def _products(rows: RaggedRows, function: "Function", centre: Floats, halves: li
     constants = (rows.base - centre) @ (function.a - function.b)
 
     def on_half(half: int) -> Floats:
-        terms = np.concatenate([rows.spans[:, :, half], rows.spans[:, :, 1 - half]], axis=1).take(
-            used, axis=1
-        )
+        own, mirrored = rows.spans[:, :, half], rows.spans[:, :, 1 - half]
+        terms = np.concatenate([own, mirrored], axis=1).take(used, axis=1)
         of_terms = long_products(rows.pieces, terms.reshape(-1, 2), halves[half])
-        return np.asarray(
-            of_terms.reshape(len(rows), len(used)) @ factors[used] + constants * _area(halves[half])
-        )
+        of_units = of_terms.reshape(len(rows), len(used)) @ factors[used]
+        return np.asarray(of_units + constants * _area(halves[half]))
 
     lower, upper = in_threads(on_half, range(2), steps=len(rows.pieces) + len(halves[0]))
     return lower + upper

@@ -59,9 +59,8 @@ class Function:
         a, b = coefficients_of(classes, groups, x)
         if moments := classes.moments.of_points:  # A class's mean score is the score of its mean.
             means, sizes = (a - b) @ moments.means_less(centre), classes.sizes
-            barycenters = Column.of_points(
-                np.array([_mean(means[group], sizes[group]) for group in map(list, groups)])
-            )
+            of_groups = [_mean(means[group], sizes[group]) for group in map(list, groups)]
+            barycenters = Column.of_points(np.array(of_groups))
         else:
             rows = classes.rows(groups)
             scores = score_of(
@@ -86,10 +85,8 @@ def _mean(values: Floats, weights: Floats) -> float:
 
 def distances_of(table: ModalTable, functions: Sequence[Function], centre: Floats) -> Iterator[Distances]:
     """Those of each function. If the cells and the barycenters are points, one pass serves all the functions."""
-    points, barycenters = (
-        points_of(table.columns),
-        points_of([function.barycenters for function in functions]),
-    )
+    points = points_of(table.columns)
+    barycenters = points_of([function.barycenters for function in functions])
     if points is None or barycenters is None:
         yield from (function.distances(table, centre) for function in functions)
         return
