@@ -1,13 +1,12 @@
 """The lowest eigenpairs of a symmetric matrix that changes a little from one call to the next."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from modalopt_solvers.background import waited_for
+from modalopt_solvers.clock import checkpoint
 
 Singles = NDArray[np.float32]
 Preconditioner = Callable[[Singles], Singles]
@@ -17,6 +16,11 @@ SPARE_VECTORS = 4
 """This many more are followed than are needed, so that an eigenvalue which falls is seen coming."""
 MOST_VECTORS = 100
 """The cap keeps a step short. Tables with 20 classes need about 40."""
+LARGEST_REDUCED = 1200
+"""LAPACK cannot be interrupted, and takes over a tenth of a second for the eigenvectors of a larger matrix."""
+FRESH_VECTORS = 16
+FRESH_STEPS = 10
+"""For a larger one, this many random vectors join the block instead, for this many steps."""
 
 
 class Subspace:
@@ -45,17 +49,31 @@ class Subspace:
         self.vectors = basis @ rotation
         return values
 
+    def keep(self, needed: int) -> None:
+        self.vectors = self.vectors[:, : min(needed + SPARE_VECTORS, MOST_VECTORS)]
+
     def renew(self, matrix: Singles) -> None:
-        """Start again from the true eigenvectors, since the steps can overlook one."""
+        """Look for the lowest eigenvectors afresh, since the steps can overlook one."""
+        if len(matrix) > LARGEST_REDUCED:
+            self._add_random_vectors(matrix)
+        else:
+            self._take_true_vectors(matrix)
+
+    def _add_random_vectors(self, matrix: Singles) -> None:
+        count = self.vectors.shape[1]
+        fresh = np.random.default_rng(count).standard_normal((len(matrix), FRESH_VECTORS), np.float32)
+        self.vectors = _beside(self.excluded, np.concatenate([self.vectors, fresh], axis=1))
+        for _ in range(FRESH_STEPS):
+            checkpoint()
+            self.step(matrix)
+            self.vectors = self.vectors[:, : count + FRESH_VECTORS]
+
+    def _take_true_vectors(self, matrix: Singles) -> None:
         excluded = self.excluded
         inner = matrix - excluded @ (excluded.T @ matrix)
         inner -= (inner @ excluded - np.linalg.norm(matrix) * excluded) @ excluded.T
-        lowest = partial(lapack.ssyevr, inner, range="I", il=1, iu=max(self.vectors.shape[1], 1))
-        _, vectors, *_ = waited_for(lowest, len(matrix) ** 3 / 8)
+        _, vectors, *_ = lapack.ssyevr(inner, range="I", il=1, iu=max(self.vectors.shape[1], 1))
         self.vectors = _beside(excluded, vectors)
-
-    def keep(self, needed: int) -> None:
-        self.vectors = self.vectors[:, : min(needed + SPARE_VECTORS, MOST_VECTORS)]
 
 
 def _beside(known: Singles, vectors: Singles) -> Singles:
