@@ -11,14 +11,16 @@ from scipy.optimize import brentq
 import modalopt as mo
 from modalopt.bench.discriminants import seeded
 from modalopt_solvers.checker import check
+from modalopt_solvers.clock import OutOfTime, until
 from modalopt_solvers.options import Options
+from modalopt_solvers.ratio import subspace as subspaces
 from modalopt_solvers.ratio.bounds import admm, sdp
 from modalopt_solvers.ratio.bounds.anchors import on_simplices
 from modalopt_solvers.ratio.bounds.splitting import Blocks, Splitting
 from modalopt_solvers.ratio.inputs import make_ratio
 from modalopt_solvers.ratio.solve import solve
 from modalopt_solvers.ratio.subspace import Subspace
-from ratios import HARD, enumerated, random_problem
+from ratios import HARD, clique_problem, enumerated, random_problem
 
 
 def discriminant(data):
@@ -52,6 +54,16 @@ def test_a_subspace_finds_the_lowest_eigenvalues_beside_those_excluded(renewed):
         found = subspace.step(matrix)
         subspace.keep(2)
     assert found[:2] == pytest.approx([-1, -0.5], abs=1e-4)
+
+
+def test_a_large_subspace_is_renewed_in_steps_that_can_be_stopped():
+    values = np.r_[-1, -0.1, np.linspace(0.01, 3, subspaces.LARGEST_REDUCED)].astype(np.float32)
+    matrix, axes = np.diag(values), np.eye(len(values), 8, dtype=np.float32)
+    subspace = Subspace(axes[:, 2:], axes[:, :1], np.copy)
+    subspace.renew(matrix)
+    assert subspace.step(matrix)[0] == pytest.approx(-0.1, abs=5e-3)
+    with until(0), pytest.raises(OutOfTime):
+        subspace.renew(matrix)
 
 
 def test_blocks_act_as_the_whole_matrix():
@@ -134,6 +146,36 @@ def test_a_solve_that_is_cut_short_keeps_a_bound_from_its_multipliers(steps, mon
     result = solve(ratio, method="admm", time_limit=300)
     assert result.status == "feasible" and len(steps) <= 300
     assert HARD["paley17"][2] <= result.bound < spectral.bound and check(result.certificate).valid
+
+
+def test_a_solve_that_runs_out_of_time_in_the_root_keeps_a_bound_from_its_multipliers(steps, monkeypatch):
+    problem = discriminant(seeded(207, 170, classes=10))
+    spectral, whole = problem.solve(node_limit=0), problem.solve()
+    steps.clear()
+    monkeypatch.setattr(time, "monotonic", lambda: float(len(steps)))
+    cut = problem.solve(time_limit=35)
+    assert (cut.status, cut.method, cut.nodes) == ("feasible", "admm", 1)
+    assert whole.value <= cut.bound < spectral.bound / 1.5 and check(cut.certificate).valid
+
+
+def test_a_long_root_has_a_bound_by_the_time_of_ctrl_c(monkeypatch):
+    def interrupt(progress):
+        if progress.bound < 1.2 * progress.value:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(admm, "ROUNDS_PER_SECOND", 0)
+    monkeypatch.setattr(admm._Tree, "_searching", None)  # It would follow the root's rounds.
+    result = solve(make_ratio(*HARD["hamming6-4"][:2]), method="admm", callback=interrupt)
+    assert (result.status, result.method, result.nodes) == ("feasible", "admm", 1)
+    assert result.bound >= HARD["hamming6-4"][2] and check(result.certificate).valid
+
+
+@pytest.mark.parametrize("name", ["hamming6-4", "johnson8-2-4", "johnson8-4-4"])
+def test_many_tied_maxima_need_no_split(name):
+    words = [word for word in range(256) if word.bit_count() == 4]
+    B, W, optimum = HARD.get(name) or clique_problem(lambda u, v: (u ^ v).bit_count() > 3, words, 14)
+    result = solve(make_ratio(B, W), method="admm", options=Options(node_limit=1))
+    assert result.status == "optimal" and result.value == pytest.approx(optimum, rel=1e-12)
 
 
 def test_a_long_tree_proves_wider_gaps_on_its_way(monkeypatch):

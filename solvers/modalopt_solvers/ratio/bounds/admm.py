@@ -6,6 +6,7 @@ as its margin is seen to be negative.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -41,11 +42,17 @@ STEP_OVERHEAD = 3e4
 so that a solve within its limits always takes the same path."""
 GROWTH = 8
 """The open nodes get a bound after about a second, whenever the rounds have grown by this factor, and near a limit."""
+LONG_ROOT = 8
+"""In rounds. Far from a limit, the root gets no bound sooner, since it would delay the many that close by then."""
+FIRST_GAP = 0.05
+"""The root's early margin may promise too much, so its first bound asks for no less. That takes a round or two."""
 LEAST_NARROWING = 8
 """Whatever its margin, a node is first asked for a gap that is this much narrower than the one proved so far."""
 ROUNDS_PER_BOUND = 4
 ROUNDS_PER_CHECK = 2
 """Generous estimates of the time to bound a node and to check a leaf."""
+ROUNDS_PER_FIRST_BOUND = 8
+"""The same for the root's first bound with its check, whose gap may have to be widened."""
 LEAST_PROGRESS = 0.05
 """A node has stalled if its margin is noise, or has gained less than this share on its parent's."""
 MOST_STALLED = 6
@@ -97,7 +104,7 @@ class _Tree:
         self.closed = self.stalled = self.depth = 0
         self.next_bound = ROUNDS_PER_SECOND / (STEP_OVERHEAD + self.pencil.size**2)
         """In rounds."""
-        self.has_last_bound = False
+        self.has_first_bound = self.has_last_bound = False
 
     @property
     def is_finished(self) -> bool:
@@ -117,7 +124,7 @@ class _Tree:
         if self._is_near_a_limit:
             self._bound_for_the_last_time()
         elif self.rounds.count >= self.next_bound and self._seconds < self.clock.left:
-            self._bound_open_nodes()
+            self._bound(self._attempts)
         return children
 
     def _try(self, node: Subcone, earlier: _Attempt | None) -> Sequence[Subcone]:
@@ -132,9 +139,13 @@ class _Tree:
         anchors, threshold = maxima.anchors, self.target.threshold
         level = anchors[0].value if anchors else threshold
         splitting = Splitting(self.scaled, node.region, level, anchors, earlier.state if earlier else None)
-        if self.rounds.decide(node, splitting, self.target):
+        if self.rounds.decide(node, splitting, self.target, partial(self._bound_long_root, node, splitting)):
             return ()
 
+        if self.rounds.count >= self.next_bound or self._is_near_a_limit:
+            self._bound_for_the_first_time(
+                node, splitting
+            )  # The climbs of a large root take many rounds' time.
         margin, cloud = splitting.margin, splitting.cloud()
         if abs(margin) < NOISE or (earlier and margin < earlier.margin * (1 - LEAST_PROGRESS) < 0):
             self.stalled += 1
@@ -207,8 +218,10 @@ class _Tree:
     def _is_near_a_limit(self) -> bool:
         """Whether the next node could leave too little time to bound the open ones, or would be one too many."""
         rounds = MOST_ROUNDS + ROUNDS_PER_BOUND * len(self._attempts) + ROUNDS_PER_CHECK * self.closed
-        is_late = self.clock.left * self.rounds.count < self._seconds * rounds
-        return is_late or self.clock.nodes == self.clock.options.node_limit
+        return not self._has_time_for(rounds) or self.clock.nodes == self.clock.options.node_limit
+
+    def _has_time_for(self, rounds: int) -> bool:
+        return self.clock.left * self.rounds.count >= self._seconds * rounds
 
     @property
     def _attempts(self) -> list[_Attempt]:
@@ -216,18 +229,29 @@ class _Tree:
         distinct = {attempt.node: attempt for attempt in self.open.values()}
         return sorted(distinct.values(), key=lambda attempt: attempt.margin)
 
+    def _bound_long_root(self, node: Subcone, splitting: Splitting) -> None:
+        """Until the root's first attempt ends, no node is open that could give a stopped solve its bound."""
+        is_long = self.rounds.count >= max(self.next_bound, LONG_ROOT)
+        if is_long or not self._has_time_for(ROUNDS_PER_FIRST_BOUND):
+            self._bound_for_the_first_time(node, splitting)
+
+    def _bound_for_the_first_time(self, node: Subcone, splitting: Splitting) -> None:
+        if not (node.depth or self.has_first_bound):
+            self._bound([_Attempt(node, min(splitting.margin, -FIRST_GAP), splitting.state(), [])])
+
     def _bound_for_the_last_time(self) -> None:
         if not self.has_last_bound:
             self.has_last_bound = True
-            self._bound_open_nodes()
+            self._bound(self._attempts)
 
-    def _bound_open_nodes(self) -> None:
+    def _bound(self, attempts: list[_Attempt]) -> None:
         """Prove a wider gap on the tree as it stands. The worst node sets that gap, so the others close at once."""
         search, gap = self.search, self.gap
-        if not (self.root and self.open):
+        if not (self.root and attempts):
             return
+        self.has_first_bound = True
         spectral.secure(search)
-        for node, margin, state, _ in self._attempts:
+        for node, margin, state, _ in attempts:
             gap = max(gap, min(-margin, search.incumbent.gap / LEAST_NARROWING), NOISE)
             if node.bound > search.threshold(gap):
                 splitting = Splitting(self.scaled, node.region, search.threshold(gap), (), state)

@@ -1,5 +1,6 @@
 """The work on one node of the method admm: rounds of `Splitting`, until its N is a proof or the margin says no."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ FIRST_VERDICT = 3
 LOOKAHEAD = 4
 """A node is given up if its margin, at its present pace, would still be negative after this many rounds."""
 NOISE = 1e-5
-"""A smaller margin, of either sign, says little in single precision."""
+"""A smaller margin, of either sign, says little in single precision. With no headroom, it does not split a node."""
 HEADROOM_CUT = 5
 """A headroom of this many times a negative margin may be its cause, and is divided by this."""
 WIDENING = 1.5
@@ -58,8 +59,11 @@ class Rounds:
         self.clock = clock
         self.count = 0
 
-    def decide(self, node: Subcone, splitting: Splitting, target: Target) -> bool:
-        """Give the node a leaf that proves the target, or return False once there seems to be none."""
+    def decide(self, node: Subcone, splitting: Splitting, target: Target, pause: Callable[[], None]) -> bool:
+        """Give the node a leaf that proves the target, or return False once there seems to be none.
+
+        `pause` is called after each round that leaves the node open, and may give it a leaf.
+        """
         next_verdict, steps = FIRST_VERDICT, STEPS_PER_ROUND
         if not self.count:
             self._run(splitting, FIRST_STEPS)
@@ -72,6 +76,9 @@ class Rounds:
             steps = STEPS_PER_ROUND
             if _closes(node, splitting, target):
                 return True
+            pause()
+            if node.bound <= target.threshold:
+                return True
             margin = splitting.margin
             splitting.scale_headroom()
             if margin > 0:
@@ -81,9 +88,16 @@ class Rounds:
                     splitting.steady()
                     next_verdict = done + FIRST_VERDICT
             elif margin + min(done, LOOKAHEAD) * (margin - before) < 0:
-                if splitting.headroom > max(-HEADROOM_CUT * margin, NOISE):
+                # A root whose margin was positive for some rounds may owe the loss to its headroom alone.
+                has_relapsed = not node.depth and done >= next_verdict > FIRST_VERDICT
+                if splitting.headroom and (
+                    splitting.is_crowded or (has_relapsed and -margin < splitting.headroom)
+                ):
+                    splitting.headroom = 0
+                    next_verdict = done + FIRST_VERDICT
+                elif splitting.headroom > max(-HEADROOM_CUT * margin, NOISE):
                     splitting.headroom /= HEADROOM_CUT
-                elif done >= next_verdict:
+                elif done >= next_verdict and (splitting.headroom or margin < -NOISE):
                     return False
         return False
 
@@ -107,7 +121,7 @@ class Rounds:
     def _run(self, splitting: Splitting, steps: int = STEPS_PER_ROUND, renew: bool = False) -> None:
         for step in range(steps):
             self.clock.tick()
-            splitting.step(exact=renew and not step)
+            splitting.step(renew=renew and not step)
         self.count += 1
         self.clock.note("admm: level %.9g, margin %.1e", splitting.level, splitting.margin)
 

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from modalopt_solvers.arrays import Array, Floats
-from modalopt_solvers.background import waited_for
+from modalopt_solvers.clock import checkpoint
 from modalopt_solvers.ratio.bounds.anchors import SAME_POINT, Anchor, Fit, largest_products
 from modalopt_solvers.ratio.factors import cholesky
 from modalopt_solvers.ratio.pencil import Pencil
@@ -33,8 +33,10 @@ SLIGHT_MASS = 0.05
 one direction with a tiny margin would bring dozens down to its level, and the least error would make one negative."""
 HEADROOM_SHARE = 0.05
 """The headroom is at most this share of W's mean on X."""
+CROWDED = 0.5
+"""With a regular W, only ties give X over this share of the full rank. Tables stay below a third."""
 FEWEST_NEEDED = 20
-"""For the same reason, a hard node follows this many eigenvectors even if X has a lower rank."""
+"""A hard node follows this many eigenvectors even if X has a lower rank, since many then lie near the margin."""
 FLAT = 0.01
 """If that mean is below this, W's null space has many eigenvalues near the margin, and all that can be are followed."""
 BRANCH_LENGTH = 0.6
@@ -219,8 +221,8 @@ class Splitting:
         matrix = self.scaled.within - self.scaled.between / np.float32(level)
         self.cost = self.layout.parts(_padded(matrix, len(self.signed)))
 
-    def step(self, exact: bool = False) -> None:
-        """If `exact`, the eigenvectors owe nothing to those of the last step."""
+    def step(self, renew: bool = False) -> None:
+        """If `renew`, the eigenvectors are sought afresh."""
         multipliers = self._multipliers()
         products = multipliers - self.split
         reflected = np.subtract(self.cost, multipliers, out=multipliers)
@@ -228,7 +230,7 @@ class Splitting:
         blas.saxpy(products.ravel(), self.split.ravel(), a=OVERSHOOT)  # In place.
 
         matrices = self.layout.of(reflected)
-        if exact:
+        if renew:
             for block, matrix in zip(self.blocks, matrices, strict=True):
                 block.subspace.renew(matrix)
         values = [block.subspace.step(matrix) for block, matrix in zip(self.blocks, matrices, strict=True)]
@@ -258,6 +260,12 @@ class Splitting:
             self.headroom = min(self.headroom, HEADROOM_SHARE * max(float(scale), 0))
             if scale < FLAT and self.scaled.pencil.singular:
                 self.fewest_needed = MOST_VECTORS
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether so many maxima tie that most eigenvalues stay at the margin, and cannot be lifted."""
+        rank = sum(block.factor.shape[1] for block in self.blocks)
+        return rank > CROWDED * self.size and not self.scaled.pencil.singular
 
     def fit_each_step(self) -> None:
         """Only for a single anchor, since the projection for several has no closed form."""
@@ -324,6 +332,9 @@ def _padded(matrix: Singles, size: int) -> Singles:
 
 def _regular_inverse(within: Singles) -> Singles:
     root = cholesky(within + RIDGE * np.eye(len(within))).astype(np.float32)
-    lower = np.tril(waited_for(lambda: lapack.spotri(root, lower=1)[0], len(root) ** 3 / 10))
+    checkpoint()
+    half = lapack.strtri(root, lower=1, overwrite_c=1)[0]
+    checkpoint()
+    lower = np.tril(lapack.slauum(half, lower=1, overwrite_c=1)[0])
     inverse: Singles = lower + np.tril(lower, -1).T
     return inverse
