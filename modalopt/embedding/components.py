@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh, svd
+from scipy.linalg import eigh
 from scipy.sparse.linalg import svds
 
 from modalopt.curves.ragged import RaggedRows
@@ -29,6 +29,8 @@ MOST_GRAM_STEPS = 10**9
 """Up to these sizes, the Gram matrix and its eigenvectors take some seconds."""
 _FULL_SVD_STEPS = 10**9
 """A larger matrix is left to ARPACK, unless over a tenth of its singular vectors are wanted."""
+_MOST_UNSTOPPABLE = 1500
+"""The leading eigenvectors of this many units take a few tenths of a second."""
 _ROUNDING = 64 * EPS
 """A singular value, or an eigenvalue of the Gram matrix, below this share of the largest is taken for 0."""
 _TIED = 1e-6
@@ -160,7 +162,7 @@ def _singular_vectors(matrix: Floats, count: int | None) -> Floats:
     side = min(used.shape)
     steps = used.size * side
     if count is None or steps <= _FULL_SVD_STEPS or 10 * count > side:
-        _, values, vectors = waited_for(lambda: svd(used, full_matrices=False), steps)
+        _, values, vectors = waited_for(lambda: np.linalg.svd(used, full_matrices=False), steps)
     else:
         _, values, vectors = svds(used, count, rng=0)
     order = np.argsort(-values, kind="stable")[:count]
@@ -172,14 +174,22 @@ def _singular_vectors(matrix: Floats, count: int | None) -> Floats:
 
 def _gram_factors(gram: Floats, shares: Floats, count: int | None) -> Floats:
     """The combinations of the units, as rows, that are the leading components and have norm 1."""
-    n = len(gram)
     roots = np.sqrt(shares)
-    leading = None if count is None or count >= n else (n - count, n - 1)
-    values, vectors = waited_for(lambda: eigh(gram * roots * roots[:, None], subset_by_index=leading), n**3)
+    values, vectors = _leading_eigenpairs(gram * roots * roots[:, None], min(count or len(gram), len(gram)))
     order = np.flatnonzero(values > _ROUNDING * abs(values[-1]))[::-1]
     factors: Floats = vectors[:, order].T * roots / np.sqrt(values[order, None])
     factors -= factors.sum(axis=1, keepdims=True) * shares  # They sum to 0 but for rounding.
     return factors
+
+
+def _leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    """In rising order. scipy's `eigh` holds the interpreter lock, which would make Ctrl-C wait."""
+    n = len(matrix)
+    if n <= _MOST_UNSTOPPABLE:
+        values, vectors = eigh(matrix, subset_by_index=(n - count, n - 1))
+    else:
+        values, vectors = waited_for(lambda: np.linalg.eigh(matrix))
+    return values[-count:], vectors[:, -count:]
 
 
 def _padded(vectors: Floats, count: int | None) -> Floats:

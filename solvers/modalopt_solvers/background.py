@@ -17,9 +17,12 @@ POLL_SECONDS = 0.02
 
 
 def waited_for(call: Callable[[], Output], steps: float = BRIEF) -> Output:
-    """The result of a call that releases the interpreter lock, as LAPACK, SuperLU and Clarabel do.
+    """The result of a call that releases the interpreter lock.
 
-    It runs in a thread, while this one passes a `checkpoint` now and then. If that raises, the call is left to
+    numpy's linear algebra, SuperLU, Clarabel and scipy's `qr` and `lu_factor` do. scipy's `eigh`, `svd`, `lstsq`,
+    `nnls` and `solve_triangular` do not, nor do most routines of its `lapack`, so nothing is gained for those.
+
+    The call runs in a thread, while this one passes a `checkpoint` now and then. If that raises, it is left to
     end by itself, so it must change nothing that others use.
     """
     if steps < BRIEF:

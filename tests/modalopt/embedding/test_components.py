@@ -31,6 +31,15 @@ def test_variances_and_new_scores_are_those_of_the_gram_matrix(make, table, metr
     assert pca.error_ == 0
 
 
+@pytest.mark.parametrize("count", [2, None])
+def test_the_components_of_many_units_come_from_another_routine_unchanged(make, count, monkeypatch):
+    table = make("ragged", 30)
+    expected = mo.WassersteinPCA(count).fit_transform(table)
+    monkeypatch.setattr(components, "_MOST_UNSTOPPABLE", 0)
+    monkeypatch.delattr(components, "eigh")
+    assert mo.WassersteinPCA(count).fit_transform(table) == pytest.approx(expected, abs=1e-8)
+
+
 def test_all_components_keep_every_distance(table):
     scores = mo.WassersteinPCA(None).fit_transform(table)
     assert pdist(scores) == pytest.approx(squareform(mo.pairwise_distances(table)))
