@@ -9,15 +9,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from modalopt_solvers.arrays import Floats, Ints
-from modalopt_solvers.checker.arithmetic import shifted_cholesky
+from modalopt_solvers.checker.arithmetic import matrix_product, shifted_cholesky
 from modalopt_solvers.clock import Clock
-from modalopt_solvers.program.ascent import Ascent
-from modalopt_solvers.program.cuts import Multipliers, Ranges, broken_triangles
+from modalopt_solvers.program.ascent import Ascent, stoppable_eigenvalues
+from modalopt_solvers.program.cuts import Multipliers, Ranges, broken_triangles, congruent
 from modalopt_solvers.program.projections import Moments, Triangles
 from modalopt_solvers.program.relaxation import Round
+from modalopt_solvers.ratio.factors import cholesky, triangular_solve
 
 STAGES = (5, 10, 10, 10, 15)
 """The iterations of one round. Where there are triangles, it stops after each stage to renew them, or to end early."""
@@ -73,7 +73,7 @@ class State(NamedTuple):
 
 
 def applies(normals: Floats) -> bool:
-    return shifted_cholesky(normals.T @ normals, POINTED) is not None
+    return shifted_cholesky(matrix_product(normals.T, normals), POINTED) is not None
 
 
 def first_state(normals: Floats, ranges: Ranges, ascent: Ascent, solution: Floats | None) -> State:
@@ -110,24 +110,27 @@ class Admm:
             weights[ranges.normals] = ranges.weights
         self.start = start._replace(weights=weights, split=np.pad(start.split, more))
         self.rows = normals * weights[:, None]
-        root = np.linalg.cholesky(self.rows.T @ self.rows)
-        self.basis = solve_triangular(root, np.eye(len(root)), lower=True).T
+        root = cholesky(matrix_product(self.rows.T, self.rows))
+        self.basis = triangular_solve(root, np.eye(len(root))).T
         self.moments = Moments(self.rows, self.basis, np.float32)
         self.products: Floats | None = None
+        """Those that the last stage ended with."""
         self.movement = FIRST_MOVEMENT
-        """The products that the last stage ended with, and how far its last iteration moved them."""
+        """How far the last iteration moved the products."""
         self.is_short_of_time = False
 
     def round(self, matrix: Floats) -> Round | None:
         """Iterate for a while, and renew the triangles now and then."""
         self.clock.tick()
-        cost = self.basis.T @ matrix @ self.basis
+        cost = congruent(matrix, self.basis)
         has_triangles = self.ranges.have_triangles
-        values = np.linalg.eigvalsh(cost)
+        values = stoppable_eigenvalues(cost)
         size = max(-values[0], LEAST_COST * np.abs(cost).max())
         usual = size * (TRIANGLE_PENALTY if has_triangles else PENALTY)
         if not self.start.penalty:
-            split = self.start.split - self._first_multipliers(matrix) / usual
+            # A nearly semidefinite M needs few multipliers, and would take thousands of iterations to shed more.
+            need = size / max(size, np.median(values))
+            split = self.start.split - need * self._first_multipliers(matrix) / usual
             self.start = self.start._replace(split=split, penalty=usual)
         stages = STAGES if has_triangles else (sum(STAGES),)
         added = 0
@@ -145,8 +148,8 @@ class Admm:
                 added += self._renew_triangles(self.moments.whitened @ factor)
             if self.is_short_of_time:
                 break
-        remainder = self.basis.T @ (matrix - multipliers.form(self.normals, self.ranges)) @ self.basis
-        surplus = float(np.linalg.eigvalsh(remainder)[0])
+        remainder = congruent(matrix - multipliers.form(self.normals, self.ranges), self.basis)
+        surplus = float(stoppable_eigenvalues(remainder)[0])
         factor = self.basis @ factor
         return Round(multipliers, surplus, factor @ factor.T, added, not added and self.movement < SETTLED)
 
@@ -174,8 +177,7 @@ class Admm:
         for done in range(iterations):
             products, of_triangles = cuts.project(split, of_triangles)
             factor = moments.nearest(2 * products - split, cost)
-            image = moments.whitened @ factor
-            step = image @ image.T - products
+            step = moments.products(factor) - products
             split += OVERSHOOT * step
             seconds_each = (self.clock.elapsed - began) / (done + 1)
             self.is_short_of_time = self.clock.left <= RESERVED_ITERATIONS * seconds_each

@@ -12,6 +12,7 @@ from scipy.optimize import nnls
 
 from modalopt_solvers.arrays import Bools, Floats
 from modalopt_solvers.background import waited_for
+from modalopt_solvers.checker.arithmetic import matrix_product
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.forms.ratio import cone_normals
 from modalopt_solvers.linalg import null_space
@@ -38,6 +39,8 @@ NEARLY_VANISHING = 1e-4
 """A climb that ends with a denominator below this share of its terms may be on its way to a pole."""
 SHORT_OF_THE_END = 1e-2
 """Where the ratio rises until the denominator vanishes, the search stops this share of the way before that."""
+MOST_FOR_NNLS = 1e9
+"""scipy's `nnls` cannot be stopped, since it holds the interpreter lock. This many steps take a quarter of a second."""
 
 
 class Reached(NamedTuple):
@@ -130,7 +133,7 @@ class Ascent:
         """Minimise a convex model of w'Mw, whose curvatures have the sizes of M's and which holds w's scale."""
         values, vectors = stoppable_eigh(matrix)
         scale = self._scale_of(w)
-        metric = (vectors * (np.abs(values) + RIDGE)) @ vectors.T + np.outer(scale, scale)
+        metric = matrix_product(vectors * (np.abs(values) + RIDGE), vectors.T) + np.outer(scale, scale)
         target = Projector(metric, self.rows, self.signed)(metric @ w - matrix @ w).point
         return w, target - w
 
@@ -217,6 +220,10 @@ def stoppable_eigh(matrix: Floats) -> tuple[Floats, Floats]:
     return waited_for(lambda: np.linalg.eigh(matrix), len(matrix) ** 3)
 
 
+def stoppable_eigenvalues(matrix: Floats) -> Floats:
+    return np.asarray(waited_for(lambda: np.linalg.eigvalsh(matrix), len(matrix) ** 3 / 4))
+
+
 def _face(tight: Floats) -> Floats:
     """Orthonormal columns on which the rows vanish. A row with one entry, as most have, only rules out a coordinate."""
     size = tight.shape[1]
@@ -240,9 +247,12 @@ def _real_roots(a: float, b: float, c: float) -> list[float]:
 
 def least_multipliers(rows: Floats, gradient: Floats) -> Floats:
     """The q >= 0 for which `rows`' q is nearest to the gradient."""
-    most = ITERATIONS_PER_NORMAL * len(rows)
+    count, size = rows.shape
     try:
-        found: Floats = waited_for(lambda: nnls(rows.T, gradient, maxiter=most)[0], rows.size * len(rows))
-    except RuntimeError:
-        return np.zeros(len(rows))
-    return found
+        if count * size * min(count, size) <= MOST_FOR_NNLS:
+            return np.asarray(nnls(rows.T, gradient, maxiter=ITERATIONS_PER_NORMAL * count)[0])
+        # They are also the multipliers of the point of the rows' cone that is nearest to minus the gradient.
+        projector = Projector(np.eye(size), rows, np.zeros(size, bool))
+        return projector(-gradient, guess=np.ones(size + count)).multipliers
+    except (RuntimeError, np.linalg.LinAlgError):
+        return np.zeros(count)

@@ -12,7 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from modalopt_solvers.arrays import Array, Floats, Ints
+from modalopt_solvers.checker.arithmetic import matrix_product
 from modalopt_solvers.checker.ratio.triangles import collected
+from modalopt_solvers.clock import checkpoint
 from modalopt_solvers.program.scaling import limits
 from modalopt_solvers.ratio.pencil import product_arrays
 
@@ -98,9 +100,7 @@ class Multipliers(NamedTuple):
 
     def form(self, normals: Floats, ranges: Ranges) -> Floats:
         """The sum of the cuts, as a symmetric matrix."""
-        is_sparse = normals.size > MANY_ENTRIES and np.count_nonzero(normals) < SPARSE * normals.size
-        columns = sparse.csr_array(normals.T) if is_sparse else normals.T
-        total = columns @ (columns @ self.products).T
+        total = congruent(self.products, normals)
         if len(self.triangles):
             sides = ranges.sides(normals)
             added, taken = collected(self.triangles, self.of_triangles, len(sides))
@@ -115,6 +115,15 @@ class Multipliers(NamedTuple):
             arrays |= {"ranges": ranges.normals, "range_weights": ranges.weights}
             arrays |= {"triangles": self.triangles, "triangle_multipliers": self.of_triangles}
         return arrays
+
+
+def congruent(form: Floats, columns: Floats) -> Floats:
+    """C'FC for a symmetric F and these columns C, in steps that can be stopped."""
+    if columns.size > MANY_ENTRIES and np.count_nonzero(columns) < SPARSE * columns.size:
+        checkpoint()
+        rows = sparse.csr_array(columns.T)
+        return np.asarray(rows @ (rows @ form).T)
+    return matrix_product(columns.T, matrix_product(form, columns))
 
 
 def cut_rows(cuts: Cuts, normals: Floats, ranges: Ranges) -> Any:

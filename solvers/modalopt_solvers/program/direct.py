@@ -7,7 +7,7 @@ import numpy as np
 
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.ratio.products import goal as claimed
-from modalopt_solvers.program.cuts import Multipliers
+from modalopt_solvers.program.cuts import Multipliers, Ranges
 from modalopt_solvers.program.goal import Goal, Proposal
 from modalopt_solvers.ratio.bounds import faces
 from modalopt_solvers.ratio.pencil import eigenvalues_exceed
@@ -17,16 +17,19 @@ ROUNDING = 1e-10
 
 
 def by_multipliers(goal: Goal, only_if_closing: bool = False) -> None:
-    """A convex problem, or one that is convex in disguise, needs only the multipliers of its solution."""
+    """A convex problem, or one that is convex in disguise, needs only the multipliers of its solution.
+
+    `only_if_closing` spares the work of a bound that would leave the gap open.
+    """
     search, normals = goal.search, goal.reduced.normals
     proposals = list(_guesses(goal))
     _try(goal, proposals, only_if_closing)
-    if only_if_closing or search.closes(goal.gap) or goal.is_moot or goal.vacant:
+    if search.closes(goal.gap) or goal.is_moot or goal.vacant:
         return
     # If only rounding is in the way, the cause is often a loose bound, which a convex problem can do without.
     multipliers, level = proposals[0]
     matrix = goal.matrix(level)
-    remainder = matrix - multipliers.form(normals, goal.ranges(goal.root().region))
+    remainder = matrix - multipliers.form(normals, Ranges.none())
     if eigenvalues_exceed(remainder, -ROUNDING * np.abs(matrix).max()):
         relaxed = search.around(with_loose_rows=False)
         if relaxed is not None:
@@ -37,12 +40,12 @@ def by_multipliers(goal: Goal, only_if_closing: bool = False) -> None:
 
 def _try(goal: Goal, proposals: list[Proposal], only_if_closing: bool = False) -> None:
     root = goal.root()
-    closed = any(goal.offer_as_it_is(root, proposal.multipliers) for proposal in proposals)
-    if not (closed or only_if_closing):
+    if not any(goal.offer_as_it_is(root, proposal.multipliers) for proposal in proposals):
         goal.prepare()
+        offer = goal.offer_with_room if only_if_closing else goal.offer
         for proposal in proposals:
             goal.run.clock.tick()
-            if goal.is_moot or goal.offer(root, proposal) or not goal.run.clock.left > 0:
+            if goal.is_moot or offer(root, proposal) or not goal.run.clock.left > 0:
                 break
     if root.leaf:
         goal.search.submit_on_cone(root.leaf, "multipliers")

@@ -143,9 +143,11 @@ class Goal:
     def offer_if_it_closes(self, node: Subcone, multipliers: Multipliers) -> bool:
         """A quick trial, which leaves the node as it is unless the polished multipliers close it."""
         better = self._polished(node, multipliers)
-        if better is None:
-            return False
-        multipliers, level = better
+        return better is not None and self.offer_with_room(node, better)
+
+    def offer_with_room(self, node: Subcone, proposal: Proposal) -> bool:
+        """The same without polish. The multipliers get as much of the room as the threshold allows."""
+        multipliers, level = proposal
         if self.room is not None and self.room.of_within > self.room.of_between * self.threshold:
             multipliers = self.room.added(multipliers, self.room.amount(level, self.threshold))
         return self.offer_as_it_is(node, multipliers)

@@ -9,6 +9,8 @@ import numpy as np
 from scipy.linalg import lstsq
 
 from modalopt_solvers.arrays import EPS, Floats
+from modalopt_solvers.background import waited_for
+from modalopt_solvers.checker.arithmetic import LARGEST_WHOLE, matrix_product
 from modalopt_solvers.program.ascent import TIGHT
 from modalopt_solvers.program.cuts import Multipliers, Ranges
 
@@ -37,8 +39,17 @@ def polished(
 
     # Each multiplier changes in proportion to itself, by the least that removes the residual.
     residual = matrix @ w - normals.T @ (products @ slack) - of_triangles @ gradients
-    reach = normals.T * (products @ slack**2) @ normals + gradients.T * of_triangles @ gradients
-    step = lstsq(reach, residual, EPS * len(w), check_finite=False, lapack_driver="gelsy")[0]
+    reach = (
+        matrix_product(normals.T * (products @ slack**2), normals) + gradients.T * of_triangles @ gradients
+    )
+    step = _least_squares(reach, residual)
     changes = np.outer(normals @ step, slack)
     products *= np.maximum(1 + (changes + changes.T), 0)
     return Multipliers(products, given.triangles, of_triangles * np.maximum(1 + gradients @ step, 0))
+
+
+def _least_squares(matrix: Floats, right: Floats) -> Floats:
+    """scipy's routine is the quicker, but it holds the interpreter lock and so cannot be stopped."""
+    if len(matrix) > LARGEST_WHOLE:
+        return np.asarray(waited_for(lambda: np.linalg.lstsq(matrix, right)[0]))
+    return np.asarray(lstsq(matrix, right, EPS * len(matrix), check_finite=False, lapack_driver="gelsy")[0])

@@ -5,6 +5,8 @@ from scipy import sparse
 from scipy.linalg import get_lapack_funcs
 
 from modalopt_solvers.arrays import Array, Floats, Ints
+from modalopt_solvers.background import waited_for
+from modalopt_solvers.checker.arithmetic import matrix_product
 from modalopt_solvers.program.ascent import stoppable_eigh
 from modalopt_solvers.program.cuts import Ranges
 
@@ -16,6 +18,8 @@ FEW_EIGENVALUES = 0.22
 """Only as many eigenvalues as the last rank and these spare ones are computed, if they are below this share of all."""
 MOST_UNSTOPPABLE = 600
 """scipy's routines are quicker than numpy's but hold the interpreter lock, for a tenth of a second at this size."""
+STEPS_AT_ONCE = 40
+"""A matrix product makes about this many multiplications in the time of one step of an eigenproblem."""
 TRIANGLE_STEPS = 3
 """The projection on the triangles is only approached, from where the last iteration left it."""
 TRIANGLE_STEP = 1.5
@@ -27,17 +31,14 @@ class Moments:
 
     def __init__(self, rows: Floats, basis: Floats, precision: type[np.floating]) -> None:
         self.precision = precision
-        self.basis, self.whitened = basis.astype(precision), (rows @ basis).astype(precision)
+        self.basis, self.whitened = basis.astype(precision), matrix_product(rows, basis).astype(precision)
         is_dense = len(basis) <= FEW_COORDINATES or np.count_nonzero(rows) > DENSE * rows.size
         self.columns = None if is_dense else sparse.csr_array(rows.T.astype(precision))
         self.rank = len(basis)
 
     def nearest(self, products: Array, cost: Array) -> Array:
         """F, for which FF' is the Y whose products are nearest to these, at this cost."""
-        if self.columns is None:
-            target = self.whitened.T @ products @ self.whitened
-        else:
-            target = self.basis.T @ (self.columns @ (self.columns @ products).T) @ self.basis
+        target = waited_for(lambda: self._pulled_back(products), products.size * len(cost) / STEPS_AT_ONCE)
         target -= cost
         for count in (self.rank + SPARE_EIGENVALUES, len(target)):
             values, vectors = _leading(target, count)
@@ -47,6 +48,16 @@ class Moments:
                 break
         factor: Array = vectors[:, :rank] * np.sqrt(values[:rank] - shifts[rank - 1])
         return factor
+
+    def products(self, factor: Array) -> Array:
+        image = self.whitened @ factor
+        return np.asarray(waited_for(lambda: image @ image.T, image.size * len(image) / STEPS_AT_ONCE))
+
+    def _pulled_back(self, products: Array) -> Array:
+        """H'PH, for the whitened rows H."""
+        if self.columns is None:
+            return np.asarray(self.whitened.T @ products @ self.whitened)
+        return np.asarray(self.basis.T @ (self.columns @ (self.columns @ products).T) @ self.basis)
 
 
 def _leading(matrix: Array, count: int) -> tuple[Array, Array]:

@@ -9,15 +9,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.conic import ConicChoice
-from modalopt_solvers.program.ascent import Ascent
-from modalopt_solvers.program.cuts import Multipliers, Ranges
+from modalopt_solvers.program.ascent import Ascent, stoppable_eigenvalues
+from modalopt_solvers.program.cuts import Multipliers, Ranges, congruent
 from modalopt_solvers.program.presolve import Reduced
 from modalopt_solvers.program.relaxation import Relaxation
+from modalopt_solvers.ratio.factors import cholesky, triangular_solve
 from modalopt_solvers.ratio.pencil import cross_products, eigenvalues_exceed
 
 AMPLE = 1e-9
@@ -35,7 +35,8 @@ class Room(NamedTuple):
 
     def shortfall(self, remainder: Floats) -> float:
         """How much of the room makes the remainder semidefinite. It is negative if the remainder is definite."""
-        return -float(eigh(remainder, self.matrix, eigvals_only=True)[0])
+        root = cholesky(self.matrix)
+        return -float(stoppable_eigenvalues(triangular_solve(root, triangular_solve(root, remainder).T))[0])
 
     def level(self, level: float, amount: float) -> float:
         """The level that is proved once this amount of the room is added."""
@@ -58,7 +59,7 @@ def find_room(reduced: Reduced, best: Floats, high: float, clock: Clock, conic: 
     normals = reduced.normals
     for of_within, of_between, products in _candidates(reduced, best, high, clock, conic):
         matrix = of_within * reduced.within - of_between * reduced.between
-        cuts = normals.T @ products @ normals
+        cuts = congruent(products, normals)
         if matrix.any() and _is_ample(matrix, cuts):
             return Room(of_within, of_between, products, matrix - cuts)
     return None

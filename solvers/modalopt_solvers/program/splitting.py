@@ -3,6 +3,7 @@
 import numpy as np
 
 from modalopt_solvers.arrays import Floats
+from modalopt_solvers.program.ascent import stoppable_eigh
 from modalopt_solvers.program.cuts import Ranges
 from modalopt_solvers.program.presolve import Reduced
 from modalopt_solvers.program.scaling import limits
@@ -20,7 +21,7 @@ def draws(
     moments: Floats, reduced: Reduced, random: np.random.Generator, count: int = RANDOM_DRAWS
 ) -> list[Floats]:
     """The cloud's mean and its main axis, then `count` normal draws that have its moments."""
-    values, vectors = np.linalg.eigh(moments)
+    values, vectors = stoppable_eigh(moments)
     root = vectors * np.sqrt(np.maximum(values, 0))
     inner = _measure(moments, reduced.normals, reduced.unit)
     points = [moments @ inner, root[:, -1], *random.normal(size=(count, len(root))) @ root.T]

@@ -19,8 +19,9 @@ STEP = 1.0
 """Over the typical length of a row of the form, on the unit box."""
 MOST_MOVES = 200
 """Of single coordinates. A few dozen are usual."""
-LEAST_GAIN = 1e-4
-"""A move must gain this share of the most that one did at the start. The ascent is quicker at the last digits."""
+LEAST_GAIN = 1e-3
+"""A move must gain this share of the median quadratic term, which a few loose bounds do not inflate. The ascent is
+quicker at the last digits."""
 ROUNDING = 1e-8
 """A curvature below this share of the form's largest entry does not count."""
 
@@ -55,16 +56,14 @@ def best_of(starts: Floats, reduced: Reduced) -> Floats:
     for _ in range(GRADIENT_STEPS):
         np.clip(x + points @ moving, lower, upper, out=x)
     slopes = points @ form[:, :-1]
-    least = None
+    least = LEAST_GAIN * np.median(np.abs(scaled[scaled != 0]))
     for _ in range(MOST_MOVES):
         checkpoint()
         ends = np.where(slopes + curvatures * ((lower + upper) / 2 - x) > 0, upper, lower)
         moves = np.where(is_concave, np.clip(x + reach * slopes, lower, upper), ends) - x
         gains = moves * (2 * slopes + curvatures * moves)
         chosen = gains.argmax(axis=1)
-        gain = gains[each, chosen].max()
-        least = LEAST_GAIN * gain if least is None else least
-        if not gain > least:
+        if not gains[each, chosen].max() > least:
             break
         moves = moves[each, chosen]
         x[each, chosen] += moves

@@ -288,3 +288,20 @@ def test_exchanges_leave_a_vertex_that_no_small_step_improves():
     stuck = ascent.climb(reduced.coordinates(np.array([0.0, 1, 0, 0, 1]))).point
     assert ascent.ratio(stuck) == pytest.approx(2)
     assert ascent.ratio(exchanged(stuck, reduced, ascent)) == pytest.approx(4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_box_whose_terms_are_all_negative_needs_no_relaxation(seed):
+    half = np.abs(np.random.default_rng(seed).normal(size=(25, 25)))
+    np.fill_diagonal(half, 0)
+    problem = program(form(np.pad(-half - half.T, (0, 1))), rows=box(25, 0, 1))
+    assert proved(problem, 0).method == "multipliers"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_loose_bound_does_not_end_the_sweeps_early(seed):
+    """One more variable, whose square is subtracted, changes nothing."""
+    problem, optimum = separable(seed, 4, 1, -1, 2)
+    matrix = block_diag(-1, problem.numerator.matrix)
+    rows = np.vstack([np.pad(box(20, -1, 2), ((0, 0), (1, 0))), np.insert(box(1, -1e3, 1e3), [1] * 20, 0, 1)])
+    assert solve(program(form(matrix), rows=rows), method="faces").value == pytest.approx(optimum, rel=1e-6)
