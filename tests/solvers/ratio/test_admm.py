@@ -243,3 +243,9 @@ def test_the_path_does_not_depend_on_the_clock(monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: float(next(ticks)))
     second = problem.solve(time_limit=None)
     assert first.nodes == second.nodes > 2 and np.array_equal(first.x, second.x)
+
+
+@pytest.mark.parametrize("seed", [2, 4])
+def test_a_tiny_gap_is_not_lost_to_a_leaf_without_room_for_rounding(seed):
+    result = discriminant(seeded(seed, 100, classes=10)).solve(gap=1e-10, method="admm", node_limit=10)
+    assert result.status == "optimal" and check(result.certificate).valid

@@ -24,6 +24,9 @@ ROUNDS_PER_STEADYING = 4
 ROUNDS_PER_RENEWAL = 8
 """The remedies for a positive margin that gives no proof. From the first of these rounds on, each step fits N to its
 anchor. The trace shrinks at each multiple of the second. At each of the third, the eigenvectors are found anew."""
+STRICT_ROUNDS = 8
+"""A leaf that the checker rejects spoils its whole tree. One with next to no room is taken only after this many rounds,
+and never with several anchors, since a cut between them gives more."""
 FIRST_VERDICT = 3
 """The margin swings for this many rounds after a start, or after a change of the trace."""
 LOOKAHEAD = 4
@@ -67,14 +70,14 @@ class Rounds:
         next_verdict, steps = FIRST_VERDICT, STEPS_PER_ROUND
         if not self.count:
             self._run(splitting, FIRST_STEPS)
-            if _closes(node, splitting, target):
+            if _closes(node, splitting, target, strict=True):
                 return True
             steps -= FIRST_STEPS
         for done in range(1, MOST_ROUNDS + 1):
             before = splitting.margin
             self._run(splitting, steps, renew=before > 0 and done % ROUNDS_PER_RENEWAL == 0)
             steps = STEPS_PER_ROUND
-            if _closes(node, splitting, target):
+            if _closes(node, splitting, target, strict=done <= STRICT_ROUNDS or len(splitting.fits) > 1):
                 return True
             pause()
             if node.bound <= target.threshold:
@@ -126,17 +129,17 @@ class Rounds:
         self.clock.note("admm: level %.9g, margin %.1e", splitting.level, splitting.margin)
 
 
-def _closes(node: Subcone, splitting: Splitting, target: Target) -> bool:
-    """The cheap tests come first."""
+def _closes(node: Subcone, splitting: Splitting, target: Target, strict: bool = False) -> bool:
+    """The cheap tests come first. If `strict`, the matrix must leave room for the checker's rounding."""
     room = NOISE + target.threshold / splitting.level - 1
     if splitting.margin < -splitting.headroom - room or splitting.least_eigenvalue() < -room:
         return False
     pencil, products = splitting.scaled.pencil, splitting.products()
     regularisation = target.regularisation
     rest = target.goal - pencil.multiplied(products, node.region)
-    if not eigenvalues_exceed(rest, 0):
+    rounding = EPS * pencil.size**2
+    if not eigenvalues_exceed(rest, rounding if strict and not pencil.singular else 0):
         # Where N itself makes up for a singular W, the regularisation's products can take more than its margin.
-        rounding = EPS * pencil.size**2
         if not (
             regularisation.arrays
             and eigenvalues_exceed(rest + pencil.within - regularisation.within, rounding)

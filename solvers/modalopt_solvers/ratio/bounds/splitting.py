@@ -71,9 +71,10 @@ class Blocks:
         return np.array([matrix[:half, :half], matrix[:half, half:]]) if self.mirrored else matrix[None]
 
     def whole(self, parts: Array) -> Array:
-        if not self.mirrored:
-            return parts[0]
-        return np.concatenate([np.concatenate(parts, axis=1), np.concatenate(parts[::-1], axis=1)])
+        whole: Array = parts[0]
+        if self.mirrored:
+            whole = np.concatenate([np.concatenate(parts, axis=1), np.concatenate(parts[::-1], axis=1)])
+        return whole
 
     def of(self, parts: Array | Sequence[Array]) -> Sequence[Array]:
         """The blocks. Applied to the blocks, it gives the parts times their number."""
