@@ -78,7 +78,9 @@ def demand_centred(centre: Floats, table: ModalTable, weights: Floats | None = N
 
     Leave out the units of weight 0, which would widen the variables' ranges.
     """
-    means = np.average(cell_means(table), axis=0, weights=weights)
+    cells = cell_means(table)
+    rough = np.average(cells, axis=0, weights=weights)  # The rounding errors of equal values add up.
+    means = rough + np.average(cells - rough, axis=0, weights=weights)
     allowed = SAME * variable_ranges(table) + ROUNDING * np.abs(means)
     demand(np.abs(centre - means) <= allowed, "the model has another centre")
 
