@@ -19,9 +19,9 @@ EPS = 2.0**-52
 
 def unmasked(values: Any) -> Any:
     """With NaN for the masked entries of a masked array. numpy and scikit-learn would take them for data."""
-    if not np.ma.isMaskedArray(values) or not np.ma.is_masked(values):
+    if not isinstance(values, np.ma.MaskedArray) or not np.ma.is_masked(values):
         return values
-    return values.astype(np.float64 if values.dtype.kind in "biuf" else object).filled(np.nan)
+    return np.ma.filled(values.astype(np.float64 if values.dtype.kind in "biuf" else object), np.nan)
 
 
 def as_floats(values: object, name: str, ndim: int | None = None) -> Floats:
