@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 from modalopt.data.column import Column
 from modalopt.data.packing import pack
@@ -17,6 +18,10 @@ class PackedCells:
     """Packing copies the table, so it waits until the arrays are asked for. Several certificates may share them."""
 
     columns: Sequence[Column]
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Sequence[Column]]]:
+        """A pickle leaves out the copy."""
+        return type(self), (self.columns,)
 
     @cached_property
     def arrays(self) -> dict[str, Array]:

@@ -33,8 +33,10 @@ STEPS_PER_DOUBT = 100
 MOST_DISTANCES = 2**25
 """The most distances from doubtful units to centres that are held at a time, which is 256 MiB."""
 MOST_SWEEPS = 300
-BARYCENTERS_TO_FINISH = 4
-"""The exact finish takes about as long as the barycenters of this many partitions."""
+BARYCENTERS_TO_FINISH = 2
+"""The exact finish gains nothing until it has had the time for the barycenters of this many partitions."""
+SECONDS_TO_REFINE_BIN = 4e-8
+"""About how long the finer projection and a few sweeps on it take, for each bin of the table."""
 
 
 def search(
@@ -90,11 +92,24 @@ def search_until(
         deadline=deadline,
         keep=keep,
     )
-    seconds_to_finish = BARYCENTERS_TO_FINISH * SECONDS_PER_MERGED_BIN * space.bins
-    if space.is_read_in_place and (space.exact or time.monotonic() + seconds_to_finish > deadline):
-        return rough.labels, space.inertia(rough.labels)
-    best = _finished(space, rough, sizes, MOST_SWEEPS, deadline, keep)
-    return best.labels, best.inertia
+    labels, seconds_per_bin = rough.labels, (deadline - time.monotonic()) / space.bins
+    has_time_to_finish = seconds_per_bin >= BARYCENTERS_TO_FINISH * SECONDS_PER_MERGED_BIN
+    if not space.is_read_in_place or (not space.exact and has_time_to_finish):
+        best = _finished(space, rough, sizes, MOST_SWEEPS, deadline, keep)
+        return best.labels, best.inertia
+    if not space.exact and sizes is None and seconds_per_bin >= SECONDS_TO_REFINE_BIN:
+        labels = _descended(space.projection(PROOF_ENDS), space.weights, labels, MOST_SWEEPS, deadline)
+        keep(labels)
+    return labels, space.inertia(labels)
+
+
+def _descended(
+    points: Floats, weights: Floats | None, labels: Ints, max_sweeps: int, deadline: float
+) -> Ints:
+    k = int(labels.max()) + 1
+    return lloyd.kmeans(
+        points, k, weights=weights, restarts=0, start=labels, max_sweeps=max_sweeps, deadline=deadline
+    ).labels
 
 
 def _finished(
@@ -105,22 +120,14 @@ def _finished(
     deadline: float,
     keep: Callable[[Ints], None],
 ) -> Partition:
-    k = int(rough.labels.max()) + 1
-    if space.exact or k == 1:
+    if space.exact or not rough.labels.any():
         return Partition.of(space, rough.labels, rough.sweeps)
     labels, points, ends = rough.labels, space.points, BLOCK_ENDS
     if space.is_read_in_place and sizes is None:
         # After a descent on a finer projection, there is seldom an exact move left, which would take new barycenters.
         points, ends = space.projection(PROOF_ENDS), PROOF_ENDS
-        labels = lloyd.kmeans(
-            points,
-            k,
-            weights=space.weights,
-            restarts=0,
-            start=labels,
-            max_sweeps=max_sweeps,
-            deadline=deadline,
-        ).labels
+        labels = _descended(points, space.weights, labels, max_sweeps, deadline)
+        keep(labels)
     best = Partition.of(space, labels, rough.sweeps)
     finish = _Finish(space, points, ends, deadline)
     with suppress(OutOfTime), until(finish.deadline):

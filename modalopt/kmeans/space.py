@@ -37,7 +37,7 @@ SECONDS_PER_PRODUCT = 5e-11
 
 SECONDS_PER_SORTED_BIN = 2e-8
 SECONDS_PER_MERGED_BIN = 1.5e-7
-"""About how long the inertia of a large ragged table takes for each bin: in place, and through its barycenters."""
+"""About how long the inertia of a large ragged table takes for each bin: by one sort, and through its barycenters."""
 
 COORDINATE_ERROR = 1e-12
 """Coordinates are taken to be this accurate, as a share of the numbers that they are computed from."""
@@ -143,12 +143,16 @@ class UnitSpace:
 
     @cached_property
     def total_inertia(self) -> float:
-        """It only sets the scale of gaps, so for a large ragged table that of the `points` will do."""
+        return self.inertia(self._one_cluster)
+
+    @cached_property
+    def inertia_scale(self) -> float:
+        """The total inertia of the `points` if the table is large. That of a projection falls short of the table's."""
         if self.is_read_in_place:
             from modalopt_solvers.kmeans.local.kernels import point_costs
 
             return float(point_costs(self.points, self.masses, self._one_cluster, 1).sum())
-        return Partition.of(self, self._one_cluster).inertia
+        return self.total_inertia
 
     def squared_distances(self, units: ArrayLike | None = None) -> Floats:
         """Among the units at these positions, or among all: symmetric, and each accurate at its own size."""
@@ -179,7 +183,7 @@ class UnitSpace:
 
     @property
     def seconds_for_inertia(self) -> float:
-        """About how long that of a partition takes, where that is far longer than `total_inertia`."""
+        """About how long that of a partition takes, where that is far longer than `inertia_scale`."""
         if not (self.is_read_in_place and self.is_ragged):
             return 0
         return self.bins * (SECONDS_PER_SORTED_BIN if self.metric.diagonal else SECONDS_PER_MERGED_BIN)

@@ -46,7 +46,7 @@ class Space(Units, Protocol):
 
     @property
     def seconds_for_inertia(self) -> float:
-        """About how long that of a partition takes, where that is far longer than `total_inertia`."""
+        """About how long that of a partition takes, where that is far longer than `inertia_scale`."""
 
     def seconds_for_distances(self, count: int) -> float:
         """About how long the squared distances among this many units take."""
@@ -63,7 +63,7 @@ class KMeansSearch:
         """The units as the checker will see them."""
         self._checked: dict[_LeafKey, tuple[Arrays, float]] = {}
         began = clock.elapsed
-        total = self.units.total_inertia
+        total = self.units.inertia_scale
         self.offer_seconds = max(clock.elapsed - began, space.seconds_for_inertia)
         """About how long the inertia of a partition takes."""
         self.allowance = ALLOWANCE * total

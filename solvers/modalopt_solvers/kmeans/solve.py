@@ -30,10 +30,12 @@ UNITS_IN_ALL_RESTARTS = 100_000
 """A small table gets more restarts, since they cost little beside a bound that a poor partition would delay."""
 PROOF_SHARE = 0.7
 """The restarts leave this share of the time to the bounds."""
+BATCH_SECONDS_PER_UNIT = 2e-5
+MOST_BATCH_SECONDS = 30
+"""Until the batches have had so long, their bound gains far more than the search's last sweeps would."""
 LARGE_PROOF_SHARE = 0.93
 LEAST_SEARCH_SECONDS = 1
-"""Where batches give the bound, the last sweeps gain far less than it does in their time. So the search leaves this
-share, unless it would have less than this time."""
+"""To give them that time, the search leaves up to this share, but it keeps this many seconds."""
 
 LATE_SHARE = 0.1
 """If the bounds give up with more than this share of the time left, a search that was cut short goes on."""
@@ -142,11 +144,13 @@ def solve(
 
 
 def _proof_share(search: KMeansSearch) -> float:
+    """The share of the time that the first search leaves to the bounds."""
     links, left = search.links, search.clock.left
     is_free = links.count == len(search.space) and not len(links.apart) and links.sizes is None
     if not (is_free and batches.are_quick(links.count, links.k) and left > 0):
         return PROOF_SHARE
-    return float(np.clip(1 - LEAST_SEARCH_SECONDS / left, PROOF_SHARE, LARGE_PROOF_SHARE))
+    seconds = min(BATCH_SECONDS_PER_UNIT * links.count, MOST_BATCH_SECONDS, left - LEAST_SEARCH_SECONDS)
+    return float(np.clip(seconds / left, PROOF_SHARE, LARGE_PROOF_SHARE))
 
 
 def _obstacle(search: KMeansSearch, method: str) -> str:

@@ -1,6 +1,9 @@
 """The shortcuts for cells with their own levels give what the general code gives."""
 
+import math
 import pickle
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +11,8 @@ import pytest
 import modalopt as mo
 from modalopt.curves.rows import ragged_rows
 from modalopt.geometry.observations import Observations
-from modalopt.kmeans import ragged, space
+from modalopt.kmeans import ragged, search, space
+from modalopt_solvers.kmeans import solve
 
 N = 600
 
@@ -74,3 +78,40 @@ def test_a_solve_in_place_is_confirmed_by_the_general_code(metric, monkeypatch):
     general = space.UnitSpace(Observations.of(table, weights), metric)
     assert result.value == pytest.approx(general.inertia(result.labels), rel=1e-12)
     assert mo.verify(pickle.loads(pickle.dumps(result.certificate))).valid
+
+
+def test_the_quality_of_each_k_rests_on_the_exact_total(monkeypatch):
+    monkeypatch.setattr(space, "PLAIN_UNITS", 1)
+    table = _table("gaps")
+    choice = mo.choose_k(table, [2], time_limit=0, sample_size=20)
+    assert choice.quality[2] == pytest.approx(mo.huygens(table, choice.best.labels).quality, rel=1e-10)
+
+
+def test_a_pickle_holds_the_table_once(monkeypatch, tmp_path):
+    monkeypatch.setattr("modalopt_solvers.kmeans.search.MOST_STORED", 0)
+    certificate = mo.KMeansProblem(_table("plain"), 2).solve(time_limit=0).certificate
+    size = len(pickle.dumps(certificate))
+    certificate.save(tmp_path / "proof.npz")
+    assert len(pickle.dumps(certificate)) == size
+
+
+def test_a_search_without_time_for_barycenters_descends_on_the_finer_projection(monkeypatch):
+    monkeypatch.setattr(space, "PLAIN_UNITS", 1)
+    monkeypatch.setattr(search, "BARYCENTERS_TO_FINISH", math.inf)
+    units = space.UnitSpace(_table("gaps"))
+    labels, inertia = search.search_until(units, 12, None, 0, 1, time.monotonic() + 600, None, lambda _: None)
+    assert "rows" not in vars(units)
+    assert inertia == pytest.approx(mo.huygens(units.table, labels).within, rel=1e-12)
+    points = units.projection(space.PROOF_ENDS)
+    centres = np.array([points[labels == c].mean(axis=0) for c in range(12)])
+    assert np.array_equal(np.square(points[:, None] - centres).sum(axis=2).argmin(axis=1), labels)
+
+
+@pytest.mark.parametrize(
+    ("n", "limit", "seconds"),
+    [(10**5, 60, 18), (10**7, 60, 18), (10**6, 25, 5), (10**6, 20, 1.4), (10**6, 5, 1), (10**6, 1, 0.3)],
+)
+def test_only_a_limit_that_is_short_for_the_table_cuts_the_search(n, limit, seconds):
+    links = SimpleNamespace(count=n, k=5, apart=(), sizes=None)
+    state = SimpleNamespace(links=links, space=range(n), clock=SimpleNamespace(left=limit))
+    assert (1 - solve._proof_share(state)) * limit == pytest.approx(seconds)

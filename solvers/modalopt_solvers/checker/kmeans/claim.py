@@ -58,7 +58,7 @@ def check(certificate: Certificate, number: type[Enclosure], units: Units | None
     demand(k > 0, "k is not positive")
     sizes = read_sizes(arrays, n, k)
 
-    floor = INERTIA_FLOOR * units.total_inertia
+    floor = INERTIA_FLOOR * units.inertia_scale
     value, solution = np.inf, {}
     if "labels" in arrays:
         labels = read_indices(arrays, "labels", k, n)
@@ -126,7 +126,7 @@ def gap_floor(units: Units) -> float:
         pairs = np.outer(units.weights[sample], units.weights[sample])[distances > 0]
         median = np.quantile(apart, 0.5, method="inverted_cdf", weights=pairs)
         typical = float(units.weights.sum() * median) / 2
-    return INERTIA_FLOOR * min(units.total_inertia, typical)
+    return INERTIA_FLOOR * min(units.inertia_scale, typical)
 
 
 def needs_distances(proof: Node) -> bool:

@@ -15,8 +15,8 @@ class Units(Protocol):
         """They are positive, or None if all are 1."""
 
     @property
-    def total_inertia(self) -> float:
-        """The inertia about their mean."""
+    def inertia_scale(self) -> float:
+        """The inertia about their mean, or that of a projection of them. It only sets the scale of gaps."""
 
     def __len__(self) -> int: ...
 
@@ -32,7 +32,7 @@ class DistanceMatrix:
         self.distances, self.weights = distances, weights
 
     @property
-    def total_inertia(self) -> float:
+    def inertia_scale(self) -> float:
         return self.inertia(np.zeros(len(self), np.int64))
 
     def __len__(self) -> int:
