@@ -122,8 +122,10 @@ def test_sizes_past_the_limits_are_refused(monkeypatch):
         problem.subject_to(cp.sum(problem.mean) >= 0).solve()
 
 
-def test_a_proof_in_the_coordinates_of_the_first_release_holds():
+def test_a_proof_in_the_coordinates_of_the_first_release_holds(monkeypatch):
     """Its search for repeats could miss some, depending on rounding, and those then had coordinates of their own."""
+    # The first try is in today's coordinates. Where it misses the value only narrowly, the slow search is right to run.
+    monkeypatch.undo()
     for seed in range(8):
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(150, 30)) * 10.0 ** rng.integers(-2, 3, 30)
