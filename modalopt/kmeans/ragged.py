@@ -8,6 +8,8 @@ from itertools import product
 
 import numpy as np
 
+from modalopt.curves.compensated import add_compensated
+from modalopt.curves.dense import members
 from modalopt.curves.roots import whitened
 from modalopt.data.column import Column
 from modalopt.kmeans.plain import CACHED_VALUES
@@ -133,8 +135,7 @@ def scatters(columns: Sequence[Column], codes: Ints, weights: Floats) -> Floats 
     A cluster's scatter is the sum of its cells' squared norms, less that of their mean. The mean is never stored:
     its knots are sorted, and its square is integrated along them.
     """
-    order = np.argsort(codes, kind="stable")
-    clusters = np.split(order, np.bincount(codes).cumsum()[:-1])
+    clusters = members(codes)
 
     def scatter(job: tuple[int, Ints]) -> tuple[float, float]:
         j, cells = job
@@ -189,14 +190,6 @@ def _list_knots(
     return norms, EPS * (reaches + rounded * np.sqrt(reaches))
 
 
-@kernel(inline="always")
-def _add(total: float, lost: float, term: float) -> tuple[float, float]:
-    """Knuth's exact sum: the new total, and all that rounding has taken from it so far."""
-    new = total + term
-    part = new - total
-    return new, lost + ((total - (new - part)) + (term - part))
-
-
 @kernel()
 def _integrate_square(knots: Floats, keys: Ints, bits: int) -> tuple[float, float]:
     """The integral of the square of the function that the knots make, and a bound on the effect of their disorder.
@@ -219,9 +212,11 @@ def _integrate_square(knots: Floats, keys: Ints, bits: int) -> tuple[float, floa
             width = block[i, LEVEL] - level
             rise = (slope + lost_slope) * width
             centre = value + lost_value + rise / 2
-            total, lost_total = _add(total, lost_total, width * (centre * centre + rise * rise * (1 / 12)))
-            value, lost_value = _add(value, lost_value, rise + block[i, JUMP])
-            slope, lost_slope = _add(slope, lost_slope, block[i, BEND])
+            total, lost_total = add_compensated(
+                total, lost_total, width * (centre * centre + rise * rise * (1 / 12))
+            )
+            value, lost_value = add_compensated(value, lost_value, rise + block[i, JUMP])
+            slope, lost_slope = add_compensated(slope, lost_slope, block[i, BEND])
             level, rank = block[i, LEVEL], keys[first + i] >> bits
             if rank != last_rank:
                 jumps, last_rank = 0.0, rank

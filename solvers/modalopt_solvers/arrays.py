@@ -17,6 +17,12 @@ Array: TypeAlias = NDArray[Any]
 EPS = 2.0**-52
 
 
+def diagonals(matrices: Array) -> Array:
+    """Those of a matrix or of a stack of them, as a view that can be written to."""
+    view: Array = np.einsum("...ii->...i", matrices)
+    return view
+
+
 def unmasked(values: Any) -> Any:
     """With NaN for the masked entries of a masked array. numpy and scikit-learn would take them for data."""
     if not isinstance(values, np.ma.MaskedArray) or not np.ma.is_masked(values):

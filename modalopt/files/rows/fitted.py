@@ -6,8 +6,9 @@ would leave the rows' range, they are flattened about their means. Every step is
 
 import numpy as np
 
+from modalopt.curves.compensated import add_compensated
 from modalopt.data.shares import fitted_levels, fitted_shares
-from modalopt.files.rows.groups import Groups, add_compensated
+from modalopt.files.rows.groups import Groups
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.deferred import kernel
 

@@ -7,6 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
+from modalopt.curves.compensated import add_compensated
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.deferred import kernel
 
@@ -103,14 +104,6 @@ class Groups:
         if self.running is None:
             return np.diff(cuts).astype(np.float64)
         return np.diff(np.where(cuts > self.first, self.running[cuts - 1], 0))
-
-
-@kernel(inline="always")
-def add_compensated(total: float, error: float, term: float) -> tuple[float, float]:
-    """The new total, and the sum of all that rounding has taken from it (Knuth's two-sum)."""
-    new = total + term
-    added = new - total
-    return new, error + ((total - (new - added)) + (term - added))
 
 
 @kernel()

@@ -13,11 +13,11 @@ import numpy as np
 from modalopt_solvers.arrays import Floats, Ints
 from modalopt_solvers.checker.arithmetic import matrix_product, shifted_cholesky
 from modalopt_solvers.clock import Clock
-from modalopt_solvers.program.ascent import Ascent, stoppable_eigenvalues
+from modalopt_solvers.program.ascent import Ascent
 from modalopt_solvers.program.cuts import Multipliers, Ranges, broken_triangles, congruent
 from modalopt_solvers.program.projections import Moments, Triangles
 from modalopt_solvers.program.relaxation import Round
-from modalopt_solvers.ratio.factors import cholesky, triangular_solve
+from modalopt_solvers.ratio.factors import cholesky, stoppable_eigenvalues, triangular_solve
 
 STAGES = (5, 10, 10, 10, 15)
 """The iterations of one round. Where there are triangles, it stops after each stage to renew them, or to end early."""

@@ -220,10 +220,6 @@ def stoppable_eigh(matrix: Floats) -> tuple[Floats, Floats]:
     return waited_for(lambda: np.linalg.eigh(matrix), len(matrix) ** 3)
 
 
-def stoppable_eigenvalues(matrix: Floats) -> Floats:
-    return np.asarray(waited_for(lambda: np.linalg.eigvalsh(matrix), len(matrix) ** 3 / 4))
-
-
 def _face(tight: Floats) -> Floats:
     """Orthonormal columns on which the rows vanish. A row with one entry, as most have, only rules out a coordinate."""
     size = tight.shape[1]

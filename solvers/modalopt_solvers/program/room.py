@@ -13,11 +13,11 @@ import numpy as np
 from modalopt_solvers.arrays import Floats
 from modalopt_solvers.clock import Clock
 from modalopt_solvers.conic import ConicChoice
-from modalopt_solvers.program.ascent import Ascent, stoppable_eigenvalues
+from modalopt_solvers.program.ascent import Ascent
 from modalopt_solvers.program.cuts import Multipliers, Ranges, congruent
 from modalopt_solvers.program.presolve import Reduced
 from modalopt_solvers.program.relaxation import Relaxation
-from modalopt_solvers.ratio.factors import cholesky, triangular_solve
+from modalopt_solvers.ratio.factors import generalized_eigenvalues
 from modalopt_solvers.ratio.pencil import cross_products, eigenvalues_exceed
 
 AMPLE = 1e-9
@@ -35,8 +35,7 @@ class Room(NamedTuple):
 
     def shortfall(self, remainder: Floats) -> float:
         """How much of the room makes the remainder semidefinite. It is negative if the remainder is definite."""
-        root = cholesky(self.matrix)
-        return -float(stoppable_eigenvalues(triangular_solve(root, triangular_solve(root, remainder).T))[0])
+        return -float(generalized_eigenvalues(remainder, self.matrix)[0])
 
     def level(self, level: float, amount: float) -> float:
         """The level that is proved once this amount of the room is added."""

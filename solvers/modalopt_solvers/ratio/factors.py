@@ -40,6 +40,17 @@ def triangular_solve(root: Floats, right: Floats, *, transposed: bool = False) -
     return solution
 
 
+def stoppable_eigenvalues(matrix: Floats) -> Floats:
+    """Those of a symmetric matrix, in rising order."""
+    return np.asarray(waited_for(partial(np.linalg.eigvalsh, matrix), len(matrix) ** 3 / 4))
+
+
+def generalized_eigenvalues(matrix: Floats, metric: Floats) -> Floats:
+    """The same for the pencil of a symmetric matrix and a positive definite one."""
+    root = cholesky(metric)
+    return stoppable_eigenvalues(triangular_solve(root, triangular_solve(root, matrix).T))
+
+
 def pivoted_cholesky(matrix: Floats, least_pivot: float) -> tuple[Floats, Ints]:
     """F with F'F near a semidefinite matrix, and its pivots. Their columns of F are an upper triangle."""
     if len(matrix) > LARGEST_WHOLE:

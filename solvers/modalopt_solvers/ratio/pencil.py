@@ -1,7 +1,8 @@
 """The floating-point view of a reduced problem: its spectrum, and what is done about a singular W."""
 
+import copy
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -90,6 +91,16 @@ class Pencil:
     @cached_property
     def ill_conditioned(self) -> bool:
         return not eigenvalues_exceed(self.within, ILL_CONDITIONED)
+
+    def cut_by(self, branches: Floats) -> Self:
+        """For a local search in the cone with these further rows. It shares the matrices with this one."""
+        if not len(branches):
+            return self
+        pencil = copy.copy(self)
+        pencil.rows, pencil.mirror = np.vstack([self.rows, branches]), None
+        pencil.normals = np.vstack([self.normals, branches])
+        pencil.project = Projector(self.regular, pencil.rows, self.signed)
+        return pencil
 
     def ratio(self, x: Floats) -> float:
         """The ratio at x, and -inf at 0."""

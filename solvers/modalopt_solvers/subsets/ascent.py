@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modalopt_solvers.arrays import Array, Bools, Floats, Ints
-from modalopt_solvers.checker.subsets.screen import Screen, diagonals
+from modalopt_solvers.arrays import Array, Bools, Floats, Ints, diagonals
+from modalopt_solvers.checker.subsets.screen import Screen
 from modalopt_solvers.clock import blocks
 
 RIDGE = 1e-8

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from modalopt_solvers.arrays import Array, Bools, Floats
-from modalopt_solvers.checker.subsets.screen import ASYMMETRY, Screen, above_diagonal, diagonals
+from modalopt_solvers.arrays import Array, Bools, Floats, diagonals
+from modalopt_solvers.checker.subsets.screen import ASYMMETRY, Screen, above_diagonal
 from modalopt_solvers.clock import checkpoint
 
 FIRST_MARGIN = 0.03

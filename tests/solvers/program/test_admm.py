@@ -12,6 +12,7 @@ from modalopt_solvers.program import ascent, polish
 from modalopt_solvers.program.cuts import broken_triangles, congruent
 from modalopt_solvers.program.projections import Moments
 from modalopt_solvers.program.solve import solve
+from modalopt_solvers.ratio.factors import stoppable_eigenvalues
 from programs_by_hand import form, program
 
 
@@ -87,7 +88,7 @@ def test_many_multipliers_leave_the_least_residual(kind, monkeypatch):
         lambda matrix: polish._least_squares(matrix, matrix[0]),
         lambda matrix: congruent(matrix, matrix),
         lambda matrix: congruent(matrix, matrix + 1),
-        ascent.stoppable_eigenvalues,
+        stoppable_eigenvalues,
     ],
 )
 def test_a_long_step_is_not_begun_after_the_cutoff(step):

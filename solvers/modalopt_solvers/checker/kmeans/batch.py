@@ -20,7 +20,7 @@ from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from modalopt_solvers.arrays import EPS, Array, Floats, Ints
+from modalopt_solvers.arrays import EPS, Array, Floats, Ints, diagonals
 from modalopt_solvers.checker.arithmetic import TINY, Ball, Enclosure
 from modalopt_solvers.checker.kmeans.units import Units
 from modalopt_solvers.checker.tree import Arrays, demand, read, read_multipliers
@@ -106,12 +106,6 @@ def check_leaf(units: Units, rows: Ints, k: int, arrays: Arrays, number: type[En
 def parts(count: int, size: int) -> list[slice]:
     step = 1 + CACHED_ENTRIES // size**2
     return [slice(start, start + step) for start in range(0, count, step)]
-
-
-def diagonals(matrices: Array) -> Array:
-    """A view that can be written to."""
-    view: Array = np.einsum("bii->bi", matrices)
-    return view
 
 
 def _half_squares(points: Floats) -> Floats:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modalopt_solvers.arrays import EPS, Bools, Floats, Ints
+from modalopt_solvers.arrays import EPS, Bools, Floats, Ints, diagonals
 from modalopt_solvers.checker.arithmetic import TINY, Ball, Enclosure
 from modalopt_solvers.checker.subsets.branches import Branch
 from modalopt_solvers.checker.subsets.enumeration import indefinite_subsets
@@ -198,12 +198,6 @@ class Screen:
 def triangle_size(order: int) -> int:
     """The number of entries above the diagonal of a matrix."""
     return order * (order - 1) // 2
-
-
-def diagonals(matrices: Floats) -> Floats:
-    """A view that can be written to."""
-    view: Floats = np.einsum("...ii->...i", matrices)
-    return view
 
 
 def above_diagonal(order: int) -> Bools:

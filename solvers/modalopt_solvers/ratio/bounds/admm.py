@@ -143,9 +143,8 @@ class _Tree:
             return ()
 
         if self.rounds.count >= self.next_bound or self._is_near_a_limit:
-            self._bound_for_the_first_time(
-                node, splitting
-            )  # The climbs of a large root take many rounds' time.
+            # The climbs of a large root take many rounds' time.
+            self._bound_for_the_first_time(node, splitting)
         margin, cloud = splitting.margin, splitting.cloud()
         if abs(margin) < NOISE or (earlier and margin < earlier.margin * (1 - LEAST_PROGRESS) < 0):
             self.stalled += 1

@@ -1,6 +1,5 @@
 """The local maxima of one node of the method admm. They may lie on its branches."""
 
-import copy
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -11,7 +10,6 @@ from modalopt_solvers.ratio.bounds.anchors import Anchor, anchors_at
 from modalopt_solvers.ratio.bounds.hyperplanes import longest_axis
 from modalopt_solvers.ratio.dinkelbach import Step, active_set_step, ascend
 from modalopt_solvers.ratio.pencil import Pencil
-from modalopt_solvers.ratio.projection import Projector
 from modalopt_solvers.ratio.search import RatioSearch
 
 NARROW_MARGIN = 5e-4
@@ -114,15 +112,7 @@ class Maxima:
 
     @cached_property
     def _pencil(self) -> Pencil:
-        """It shares the matrices with the whole cone's."""
-        whole = self.search.pencil
-        if not len(self.branches):
-            return whole
-        pencil = copy.copy(whole)
-        pencil.rows, pencil.mirror = np.vstack([whole.rows, self.branches]), None
-        pencil.normals = np.vstack([whole.normals, self.branches])
-        pencil.project = Projector(whole.regular, pencil.rows, whole.signed)
-        return pencil
+        return self.search.pencil.cut_by(self.branches)
 
     @cached_property
     def _step(self) -> Step:

@@ -1,16 +1,14 @@
 """The bounds that need no search: the top eigenvalue, and the proof that a cone is empty."""
 
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 
 from modalopt_solvers.arrays import Floats
-from modalopt_solvers.background import waited_for
 from modalopt_solvers.certificate import Node
 from modalopt_solvers.checker.arithmetic import matrix_product
 from modalopt_solvers.incumbent import Outcome
-from modalopt_solvers.ratio.factors import cholesky, eigenpairs, triangular_solve
+from modalopt_solvers.ratio.factors import eigenpairs, generalized_eigenvalues
 from modalopt_solvers.ratio.pencil import (
     LARGEST_LOSS,
     Regularisation,
@@ -71,10 +69,8 @@ def leaf(search: RatioSearch, gap: float, normals: Floats, products: Floats) -> 
     options: list[tuple[float, Regularisation]] = []
     for loss in losses:
         regularisation = pencil.regularised(loss)
-        root = cholesky(regularisation.within)
-        whitened = triangular_solve(root, triangular_solve(root, raised).T)
         # All of them are found, since LAPACK may fail to pick one of a tie.
-        values = waited_for(partial(np.linalg.eigvalsh, whitened), pencil.size**3 / 4)
+        values = generalized_eigenvalues(raised, regularisation.within)
         options.append((values[-1], regularisation))
     top, regularisation = min(options, key=lambda option: option[0])
 
